@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::basis::Basis;
 use crate::checks::{self, Context, Fault};
 use crate::imports::Extent;
+use crate::loader::Settings;
 use crate::python::{Kind, Native, PackageId};
 use crate::scenario::{Declared, Following, Run};
 use crate::text;
@@ -23,8 +24,11 @@ pub(super) fn run(context: &Context, declared: &Declared) -> Option<Arc<Run>> {
     Some(Arc::new(following.finish()))
 }
 
-/// The process of these imports, if a conflict between two packages was confirmed with it.
-pub(super) fn recalled(declared: &Declared, earlier: &Basis) -> Option<Arc<Run>> {
+/// The process of these imports, if a conflict between two packages was confirmed with it under the same settings.
+pub(super) fn recalled(declared: &Declared, settings: &Settings, earlier: &Basis) -> Option<Arc<Run>> {
+    if declared.script.is_some() || *settings != earlier.settings {
+        return None;
+    }
     earlier.orders.get(&text::distinct(declared.imports.iter().cloned())).cloned()
 }
 

@@ -10,6 +10,8 @@ use crate::python::{Environment, Native};
 use crate::scenario::Run;
 use crate::text;
 
+const MOST_NAMED: usize = 8;
+
 /// The gap that stands for a failure, if something leads from the wheel to such a dependency.
 pub(super) fn gap(context: &Context, run: &Run, fault: &Fault) -> Option<Gap> {
     let (environment, load) = (context.environment, &run.loads[fault.load?]);
@@ -19,10 +21,18 @@ pub(super) fn gap(context: &Context, run: &Run, fault: &Fault) -> Option<Gap> {
         return None;
     }
     let requirements = package.distribution.requirements.iter();
-    let mut absent = requirements.filter(|wanted| environment.installed(&wanted.name).is_none() && wanted.is_certain());
+    let absent = requirements.filter(|wanted| environment.installed(&wanted.name).is_none() && wanted.is_certain());
+    let absent = text::distinct(absent.map(|wanted| &wanted.name));
+    let reason = match &absent[..] {
+        [] => return None,
+        [only] => format!("it needs what its dependency {only} may bring, and that is not installed"),
+        all => format!(
+            "it needs what its dependencies {} may bring, and those are not installed",
+            text::list(all, MOST_NAMED)
+        ),
+    };
     // A distribution that is split in parts, which are named after it, shares its folders with them.
-    let has_part = absent.clone().any(|wanted| wanted.name.starts_with(&format!("{}-", package.distribution.name)));
-    let absent = absent.next()?;
+    let has_part = absent.iter().any(|name| name.starts_with(&format!("{}-", package.distribution.name)));
     // Without the wheel's own interpreter, its code cannot be followed.
     let may_import = !context.simulator.is_for_interpreter(native)
         || run.absent.iter().any(|(_, importer)| text::stem(importer) == native.top);
@@ -47,7 +57,6 @@ pub(super) fn gap(context: &Context, run: &Run, fault: &Fault) -> Option<Gap> {
         }
         _ => false,
     };
-    let reason = format!("it needs what its dependency {} may bring, and that is not installed", absent.name);
     failure.errors.iter().all(could_be_brought).then(|| Gap::new(&native.path, reason))
 }
 

@@ -86,12 +86,13 @@ fn judge_within(
         None => {}
     }
     let declared = inputs.declared.as_ref().and_then(|declared| {
-        let known = earlier.and_then(|earlier| declared::recalled(declared, earlier));
+        let known = earlier.and_then(|earlier| declared::recalled(declared, &inputs.settings, earlier));
         known.or_else(|| timing::phase("declared order", || declared::run(context, declared)))
     });
     // Beside a declared order, the packages alone give only notes.
     let scope = if declared.is_some() && earlier.is_some() { &Scope::Only(Vec::new()) } else { scope };
     let (mut alone, mut basis) = timing::phase("each package alone", || alone::observe_all(context, scope));
+    basis.settings = inputs.settings.clone();
     match &declared {
         Some(run) => {
             parts.push(Observed::of(context, run).verdict(context));

@@ -75,6 +75,7 @@ impl<'a> Orders<'a> {
 
     /// The finding, if the fault that a screen has shown is there when both imports are followed.
     pub fn confirm(&mut self, [first, second]: [Way; 2], suspect: &Fault) -> Option<Finding> {
+        self.follow_side_by_side(&first, &second);
         let is_same = |fault: &Fault| fault.shares_cause(suspect);
         let forward = self.worst(&[first.clone(), second.clone()], &is_same)?;
         // If one package imports the other, the order is settled and that package fails alone.
@@ -102,7 +103,32 @@ impl<'a> Orders<'a> {
         Some(Observation { order, ..seen }.finding(self.context))
     }
 
+    /// A conflict needs both orders. Where neither import has been followed yet, each takes as long as the other, so a
+    /// second thread follows the reverse before it is known to be needed.
+    fn follow_side_by_side(&mut self, first: &Way, second: &Way) {
+        let is_new = |way: &Way| way.module.is_some() && !self.starts.contains_key(&way.module);
+        if !is_new(first) || !is_new(second) || rayon::current_num_threads() == 1 {
+            return;
+        }
+        let (context, refuser, mut reversed) = (self.context, self.refuser, FxHashMap::default());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                let mut other = Self::new(context, refuser);
+                other.see(std::slice::from_ref(second));
+                other.see(&[second.clone(), first.clone()]);
+                reversed = other.seen;
+            });
+            self.see(&[first.clone(), second.clone()]);
+        });
+        self.seen.extend(reversed);
+    }
+
     fn worst(&mut self, ways: &[Way], is_wanted: &dyn Fn(&Fault) -> bool) -> Option<Observation> {
+        let wanted = self.see(ways).iter().filter(|seen| is_wanted(&seen.fault));
+        wanted.min_by_key(|seen| Reverse(seen.reach)).cloned()
+    }
+
+    fn see(&mut self, ways: &[Way]) -> &[Observation] {
         if !self.seen.contains_key(ways) {
             let of_root =
                 if self.context.environment.interpreter.is_some() { Reach::Uncertain } else { Reach::Certain };
@@ -110,8 +136,7 @@ impl<'a> Orders<'a> {
             let seen = run.map(|run| (run.clone(), observe(self.context, &run, of_root)));
             self.seen.insert(ways.to_vec(), seen);
         }
-        let wanted = self.seen[ways].iter().flat_map(|(_, seen)| seen).filter(|seen| is_wanted(&seen.fault));
-        wanted.min_by_key(|seen| Reverse(seen.reach)).cloned()
+        self.seen[ways].as_ref().map_or(&[], |(_, seen)| seen)
     }
 
     fn keep_if_plain(&mut self, ways: &[Way]) {

@@ -10,12 +10,20 @@ use super::orders::{Orders, Way};
 use super::story;
 use crate::checks::{self, Cause, Contest, Context, Fault, Party};
 use crate::scenario::Run;
-use crate::verdict::{Evidence, Order, Reach, Severity, Verdict, grade};
+use crate::verdict::{Evidence, Finding, Order, Reach, Verdict, grade};
 
 /// How many pairs of imports are followed for one cause before it is given up.
 const MOST_ATTEMPTS: usize = 12;
 /// How many pairs of packages are followed for one SONAME or runtime. For the rest, the screen is enough.
 const MOST_CLASHES: usize = 8;
+
+/// A fault that the screen of a pair has, and neither party alone.
+struct Suspect<'c> {
+    fault: Fault,
+    party: usize,
+    /// Each of these may bring it about by loading first.
+    rivals: &'c [usize],
+}
 
 /// The conflicts in which a package of the scope takes part.
 pub(super) fn conflicts(context: &Context, scope: &Scope, basis: &mut Basis) -> Verdict {
@@ -24,63 +32,99 @@ pub(super) fn conflicts(context: &Context, scope: &Scope, basis: &mut Basis) -> 
     let (mut contests, gaps) = checks::contests(context, parties);
     contests
         .retain(|contest| contest.rivals.iter().chain([&contest.party]).any(|&party| scope.contains(package(party))));
-    let screens = |contest: &Contest| if contest.are_alike { 1 } else { contest.rivals.len() };
-    let pairs: Vec<(&Contest, usize)> =
-        contests.iter().flat_map(|contest| (0..screens(contest)).map(move |index| (contest, index))).collect();
-    let alone: Vec<OnceLock<Vec<Fault>>> = parties.iter().map(|_| OnceLock::new()).collect();
-    let suspects = pairs.par_iter().flat_map_iter(|&(contest, index)| {
-        let faults =
-            new_faults(context, [contest.rivals[index], contest.party].map(|party| (&parties[party], &alone[party])));
-        faults.into_iter().map(move |fault| (contest, index, fault))
-    });
+    let (suspects, scenarios) = screen(context, parties, &contests);
     let refuser = |run: &Run, load| checks::refusal(context, run, load);
-    let mut orders = Orders::new(context, &refuser);
-    let mut progress: FxHashMap<Vec<Cause>, (usize, Option<Evidence>)> = FxHashMap::default();
-    let mut verdict = Verdict { gaps, scenarios: pairs.len(), ..Verdict::default() };
-    let mut clashes: FxHashMap<String, (usize, Evidence)> = FxHashMap::default();
-    let mut origins = Vec::new();
-    for (contest, index, fault) in suspects.collect::<Vec<_>>() {
-        let (attempts, worst) = progress.entry(fault.causes.clone()).or_default();
-        origins.push((fault.causes.clone(), package(contest.party)));
-        let severity = |evidence: Option<Evidence>| evidence.map_or(Severity::Note, |evidence| grade(evidence).0);
-        let ceiling = grade(Evidence { order: Order::Both, ..story::evidence(&fault, Reach::Certain) }).0;
-        let clash = fault.contested.as_ref().and_then(|contested| clashes.get(contested));
-        let of_clashes = clash.filter(|(count, _)| *count >= MOST_CLASHES).map(|(_, evidence)| *evidence);
-        if let Some(evidence) = worst.or(of_clashes).filter(|&worst| grade(worst).0 >= ceiling) {
-            // The cause is settled, and this root only adds to the list of those that it hurts.
-            if fault.harm.is_failure() {
-                verdict.findings.push(story::further_victim(context, fault, parties[contest.party].root, evidence));
-            } else if worst.is_none() {
-                verdict.findings.push(story::told(context, None, fault, evidence));
-            }
-            continue;
-        }
-        for &rival in if contest.are_alike { &contest.rivals[..] } else { &contest.rivals[index..=index] } {
-            *attempts += 1;
-            let confirm = |is_deep| {
-                orders.confirm(
-                    [&parties[rival], &parties[contest.party]].map(|party| Way::to(context, party, is_deep)),
-                    &fault,
-                )
-            };
-            if let Some(finding) =
-                [false, true].into_iter().take_while(|_| *attempts <= MOST_ATTEMPTS).find_map(confirm)
-            {
-                *worst = std::cmp::max_by_key(Some(finding.evidence), *worst, |evidence| severity(*evidence));
-                origins.push((finding.fault.causes.clone(), package(contest.party)));
-                if let Some(contested) = finding.fault.contested.clone() {
-                    let (count, evidence) = clashes.entry(contested).or_insert((0, finding.evidence));
-                    *count += 1;
-                    *evidence = finding.evidence;
-                }
-                verdict.findings.push(finding);
-                break;
-            }
+    let mut confirmations = Confirmations::new(context, parties, Orders::new(context, &refuser));
+    let (mut findings, mut origins) = (Vec::new(), Vec::new());
+    for suspect in suspects {
+        let package = package(suspect.party);
+        origins.push((suspect.fault.causes.clone(), package));
+        if let Some(finding) = confirmations.finding(suspect) {
+            origins.push((finding.fault.causes.clone(), package));
+            findings.push(finding);
         }
     }
-    basis.orders = orders.confirmed;
+    basis.orders = confirmations.orders.confirmed;
     origins.into_iter().for_each(|(causes, package)| basis.add_origin(&causes, package));
-    verdict
+    Verdict { findings, gaps, scenarios, ..Verdict::default() }
+}
+
+/// The suspects, and how many pairs were screened.
+fn screen<'c>(context: &Context, parties: &[Party], contests: &'c [Contest]) -> (Vec<Suspect<'c>>, usize) {
+    let screens = |contest: &'c Contest| {
+        let groups = contest.rivals.chunks(if contest.are_alike { usize::MAX } else { 1 });
+        groups.map(|rivals| (rivals, contest.party))
+    };
+    let pairs: Vec<(&[usize], usize)> = contests.iter().flat_map(screens).collect();
+    let alone: Vec<OnceLock<Vec<Fault>>> = parties.iter().map(|_| OnceLock::new()).collect();
+    let suspects = pairs.par_iter().flat_map_iter(|&(rivals, party)| {
+        let faults = new_faults(context, [rivals[0], party].map(|party| (&parties[party], &alone[party])));
+        faults.into_iter().map(move |fault| Suspect { fault, party, rivals })
+    });
+    (suspects.collect(), pairs.len())
+}
+
+/// What following imports has shown so far, so that no more are followed than the verdict needs.
+struct Confirmations<'a> {
+    context: &'a Context<'a>,
+    parties: &'a [Party],
+    orders: Orders<'a>,
+    causes: FxHashMap<Vec<Cause>, Progress>,
+    /// For each SONAME or runtime, how many pairs are confirmed to clash over it, and the evidence of the last.
+    clashes: FxHashMap<String, (usize, Evidence)>,
+}
+
+#[derive(Default)]
+struct Progress {
+    attempts: usize,
+    worst: Option<Evidence>,
+}
+
+impl<'a> Confirmations<'a> {
+    fn new(context: &'a Context<'a>, parties: &'a [Party], orders: Orders<'a>) -> Self {
+        Self { context, parties, orders, causes: FxHashMap::default(), clashes: FxHashMap::default() }
+    }
+
+    fn finding(&mut self, suspect: Suspect) -> Option<Finding> {
+        let of_cause = self.causes.get(&suspect.fault.causes).and_then(|progress| progress.worst);
+        let ceiling = grade(Evidence { order: Order::Both, ..story::evidence(&suspect.fault, Reach::Certain) }).0;
+        match of_cause.or_else(|| self.of_clashes(&suspect.fault)) {
+            // The cause is settled, and this root only adds to the list of those that it hurts.
+            Some(evidence) if grade(evidence).0 >= ceiling => {
+                if suspect.fault.harm.is_failure() {
+                    Some(story::further_victim(self.context, suspect.fault, self.parties[suspect.party].root, evidence))
+                } else {
+                    of_cause.is_none().then(|| story::told(self.context, None, suspect.fault, evidence))
+                }
+            }
+            _ => self.confirm(&suspect),
+        }
+    }
+
+    /// The evidence that enough other pairs have given for the SONAME or runtime of a fault.
+    fn of_clashes(&self, fault: &Fault) -> Option<Evidence> {
+        let &(count, evidence) = self.clashes.get(fault.contested.as_ref()?)?;
+        (count >= MOST_CLASHES).then_some(evidence)
+    }
+
+    fn confirm(&mut self, suspect: &Suspect) -> Option<Finding> {
+        let progress = self.causes.entry(suspect.fault.causes.clone()).or_default();
+        let finding = suspect.rivals.iter().take(MOST_ATTEMPTS - progress.attempts).find_map(|&rival| {
+            progress.attempts += 1;
+            [false, true].into_iter().find_map(|is_deep| {
+                let ways = [rival, suspect.party].map(|party| Way::to(self.context, &self.parties[party], is_deep));
+                self.orders.confirm(ways, &suspect.fault)
+            })
+        })?;
+        if progress.worst.is_none_or(|worst| grade(worst).0 < grade(finding.evidence).0) {
+            progress.worst = Some(finding.evidence);
+        }
+        if let Some(contested) = &finding.fault.contested {
+            let count = self.clashes.get(contested).map_or(0, |(count, _)| *count);
+            self.clashes.insert(contested.clone(), (count + 1, finding.evidence));
+        }
+        Some(finding)
+    }
 }
 
 /// The faults of a pair that neither party has alone. Each comes with a place for the faults that it has.

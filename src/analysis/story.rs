@@ -58,11 +58,9 @@ pub(super) fn told(context: &Context, run: Option<&Run>, fault: Fault, evidence:
             finding.files = finding.subject.iter().map(|path| stable_name(context, path)).collect();
             let importer = || Some(environment.package(load.importer?).distribution.name.clone());
             finding.victims.extend(finding.subject.as_ref().map(|path| context.identity(path)).or_else(importer));
-            finding.excerpt = load
-                .site
-                .as_ref()
-                .filter(|_| finding.severity > Severity::Note)
-                .and_then(|site| excerpt(context, site, load));
+            if finding.severity > Severity::Note {
+                finding.excerpt = load.site.as_ref().and_then(|site| excerpt(context, site, load));
+            }
         }
     }
     let fault = &mut finding.fault;
@@ -142,8 +140,8 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
     if fault.probe == Probe::File {
         return vec![Statement::Open(failing.request.clone(), false)];
     }
-    let involved: Vec<usize> =
-        fault.involved.iter().filter(|_| !fault.harm.is_failure()).filter_map(|&object| run.load_of(object)).collect();
+    let objects = if fault.harm.is_failure() { &[] } else { &fault.involved[..] };
+    let involved: Vec<usize> = objects.iter().filter_map(|&object| run.load_of(object)).collect();
     let mut statements = Vec::new();
     for (step, name) in run.steps.iter().enumerate().take(failing.step.map_or(0, |step| step + 1)) {
         let loads = || run.loads.iter().enumerate().filter(|(_, load)| load.step == Some(step));

@@ -141,7 +141,9 @@ impl<'a> Survey<'a> {
     /// The package, among these, that should have a module and does not.
     fn lacking(&self, module: &str, packages: &[PackageId]) -> Option<PackageId> {
         let is_name = || module.split('.').all(cython::is_identifier);
-        (!packages.is_empty() && is_name() && !self.environment.has_module(module)).then_some(())?;
+        if packages.is_empty() || !is_name() || self.environment.has_module(module) {
+            return None;
+        }
         let package = self.environment.importing(text::stem(module)).filter(|package| packages.contains(package))?;
         // A package's own finder may choose among files such as `name.variant.so`.
         let is_variant = |&id: &NativeId| self.environment.native(id).module.as_deref() == Some(module);

@@ -32,7 +32,9 @@ pub fn installed(environment: &Environment, api: &VersionedApi, package: Package
 /// The number is taken from the arguments of the error, where it is plain. The comparison itself has
 /// many forms, and is off by one in most. `constants` is the file's `.rodata`, if that has been read.
 pub fn needed(api: &VersionedApi, file: &ElfFile, constants: Option<&Region>) -> Option<u64> {
-    IMPORTS.iter().all(|name| file.imports(name)).then_some(())?;
+    if !IMPORTS.iter().all(|name| file.imports(name)) {
+        return None;
+    }
     let is_small = file.section(".rodata").is_some_and(|range| range.end - range.start <= SMALL_CONSTANTS);
     let has_check = constants.map(|constants| constants.holds(&api.message));
     let range = match has_check.or_else(|| is_small.then(|| file.has_string(&api.message))) {

@@ -139,17 +139,14 @@ impl<'a> Context<'a> {
 
     /// The entry of the library path through which an object was found.
     pub fn path_entry(&self, process: &Process, object: ObjectId) -> Option<OsString> {
+        if process[object].found != Found::LibraryPath {
+            return None;
+        }
         let (files, image) = (&self.environment.files, &process[object].image);
         let holds_it = |entry: &&OsStr| {
             files.real_path(&Path::new(".").join(entry)).is_some_and(|folder| image.location.parent() == Some(&folder))
         };
-        process
-            .system
-            .settings
-            .library_path_entries()
-            .find(holds_it)
-            .filter(|_| process[object].found == Found::LibraryPath)
-            .map(OsStr::to_owned)
+        process.system.settings.library_path_entries().find(holds_it).map(OsStr::to_owned)
     }
 
     /// The copies of a library in the environment, where no search need find them.

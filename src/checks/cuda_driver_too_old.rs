@@ -116,12 +116,9 @@ pub(super) fn below_floor(context: &Context, run: &Run) -> Vec<Fault> {
             if driver.library.is_some() { process.named(&knowledge::cuda().driver.soname) } else { None };
         // Dropping the only driver would hide the finding and cure nothing.
         let has_another = process.copies(object, knowledge::cuda().driver.soname.as_ref()).nth(1).is_some();
-        let fault = fault.trying(
-            loaded_driver
-                .filter(|_| has_another)
-                .and_then(|loaded| context.path_entry(process, loaded))
-                .map(Change::DropPath),
-        );
+        let entry =
+            if has_another { loaded_driver.and_then(|loaded| context.path_entry(process, loaded)) } else { None };
+        let fault = fault.trying(entry.map(Change::DropPath));
         Some(if is_shared && loaded_driver.is_some() {
             fault.probe(first_call(context, &process[object].image, knowledge::cuda().runtime.too_old_status))
         } else {

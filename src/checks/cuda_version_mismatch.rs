@@ -257,7 +257,9 @@ fn companions(context: &Context) -> Vec<Fault> {
             || (rule.same_minor && knows_minors && own.cuda.minor() != base.cuda.minor());
         let files: Vec<&Native> =
             environment.package(own.package).natives.iter().map(|&id| environment.native(id)).collect();
-        (differ && files.iter().any(|native| native.is_in_focus)).then_some(())?;
+        if !differ || !files.iter().any(|native| native.is_in_focus) {
+            return None;
+        }
         let name = &environment.package(own.package).distribution.name;
         let message = format!(
             "{} was built for CUDA {}, but {} for CUDA {}",

@@ -248,7 +248,9 @@ fn fault(context: &Context, run: &Run, clash: &Clash, harm: Harm) -> Fault {
         .cures(context.other_builds(locations))
         .advice("keep them in separate processes")
         .rebuild(locations[1], &registry.advice);
-    fault.details.extend(registry.doubt.clone().filter(|_| harm == Harm::Latent));
+    if harm == Harm::Latent {
+        fault.details.extend(registry.doubt.clone());
+    }
     // The imports show whether a doubtful pair fails.
     fault.probe(super::Probe::Imports)
 }

@@ -51,7 +51,7 @@ fn exported(context: &Context, native: &Native, file: &ElfFile) -> Vec<Fault> {
         if !is_copy || is_itself || is_shared_on_purpose(context, native, &names) {
             continue;
         }
-        names.sort_by_key(|name| (!is_mark(name), *name));
+        names.sort_by_key(|name| (!is_mark(name), name.len(), *name));
         let (location, first) = (&native.location, text::demangled(&String::from_utf8_lossy(names[0])));
         let message = format!("{} exports a statically linked {library}", context.describe(location));
         let cause = Cause::Copy(library.to_owned(), context.identity(location));

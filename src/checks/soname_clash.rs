@@ -144,9 +144,10 @@ fn foreign_plug_in(context: &Context, run: &Run) -> Vec<Fault> {
             process[copy].image.name()
         );
         let cause = Cause::contest("plug-ins", [plug_in, own].map(|path| context.identity(path)));
+        let load = if copy < opened.root { run.load_of(opener.max(copy)) } else { None };
         let mut fault = Fault::new(&RULE, Harm::Latent, cause, message)
             .involving(process, [opened.root, opener])
-            .at(run.load_of(opener.max(copy)).filter(|_| copy < opened.root).or(Some(index)))
+            .at(load.or(Some(index)))
             .detail(format!("{variable} leads to it, and importing {} sets that.", context.identity(plug_in)))
             .cures(context.distribution(plug_in).map(Cure::Headless))
             .advice(format!("unset {variable} after the imports, with os.environ.pop"));

@@ -43,11 +43,8 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         let fault = fault(message).detail(format!("It needs {what}, which nothing defines."));
         Fault { breaks_requirement: true, packages: vec![installed], ..fault }
             .cures([Cure::Align([package, installed]), Cure::Pin(installed, requirement.specifier.clone())])
-    } else if let Some(python) = context
-        .environment
-        .interpreter
-        .as_ref()
-        .filter(|_| names.iter().all(|name| name.trim_start_matches('_').starts_with("Py")))
+    } else if let Some(python) = &context.environment.interpreter
+        && names.iter().all(|name| name.trim_start_matches('_').starts_with("Py"))
     {
         fault(format!("{user} needs {what}, which {python} does not export"))
             .cures(context.distribution(location).map(Cure::Upgrade))

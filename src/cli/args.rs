@@ -268,7 +268,8 @@ pub fn glibcxx_limit(text: &str) -> Result<Version, String> {
 }
 
 fn limit(text: &str, lead: &str) -> Option<Version> {
-    Version::parse(text).filter(|_| text.starts_with(lead) && text.split('.').all(|part| part.parse::<u32>().is_ok()))
+    let is_numbers = text.split('.').all(|part| part.parse::<u32>().is_ok());
+    if is_numbers && text.starts_with(lead) { Version::parse(text) } else { None }
 }
 
 fn request(text: OsString) -> (OsString, Mode) {

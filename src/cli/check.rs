@@ -58,7 +58,7 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     let root = Root::open(&options)?;
     let (wanted, doubts) = match check.project {
         true => project::targets(&root, config, &options, check.allow_unbuilt)?,
-        false => (targets(check, config)?, Vec::new()),
+        false => (targets(&root, check, config)?, Vec::new()),
     };
     let judge_earlier = |given| timing::phase("the earlier state", || Earlier::judge(given, &root, check));
     let earlier = check.since.as_deref().map(judge_earlier).transpose()?;
@@ -104,7 +104,7 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     let style = Style { is_verbose: check.verbose, has_color: output::has_color(&std::io::stdout()) };
     output::print(&timing::phase("report", || report.render(check.format.unwrap_or_default(), style)))?;
     // An ignore may well be meant for another target than the one that was named.
-    if is_complete && !report.targets.is_empty() && (uses_own_targets || config.targets().is_none()) {
+    if is_complete && !report.targets.is_empty() && (uses_own_targets || !config.has_targets()) {
         filter.unused().for_each(|place| output::remark(&format!("warning: {place}: this ignore matches no finding")));
     }
     if check.timings {
@@ -132,8 +132,8 @@ fn drop_repeats(report: &mut Report) {
     }
 }
 
-fn targets(check: &Check, config: &Config) -> Result<Vec<Wanted>, Stop> {
-    let paths = match config.targets() {
+fn targets(root: &Root, check: &Check, config: &Config) -> Result<Vec<Wanted>, Stop> {
+    let paths = match config.targets(root) {
         _ if !check.targets.is_empty() => check.targets.clone(),
         Some(targets) if targets.is_empty() => {
             return Err(Stop::Plain("no file matches the configured targets".to_owned()));
@@ -159,6 +159,8 @@ fn check_one(
     hold_back(&verdict.findings, &mut findings);
     let explaining = log.map(|log| log.put_first(&mut findings)).unwrap_or_default();
     timing::phase("trying fixes", || fixes::attach(&environment, &inputs, &verdict.findings, &basis, &mut findings));
+    // Freeing the syntax trees takes a while, and the report need not wait for that.
+    rayon::spawn(move || drop((environment, inputs, basis)));
     let (mut description, mut found_at) = (target.description.clone(), target.found_at.clone());
     // The user of a hook has not named the environment.
     if let Some(python) = target.layout.interpreter.as_ref()

@@ -12,6 +12,7 @@ use super::Stop;
 use super::args::{self, FailOn};
 use crate::files::{self, Files, LARGEST_TOML};
 use crate::report::Format;
+use crate::target::Root;
 use crate::verdict::Ignore;
 use crate::{checks, text};
 
@@ -138,22 +139,24 @@ impl Config {
         self.file.as_ref()?.parent()
     }
 
+    pub fn has_targets(&self) -> bool {
+        !self.keys.targets.is_empty()
+    }
+
     /// The configured targets. A pattern stands for the names that match it, which may be none.
-    pub fn targets(&self) -> Option<Vec<PathBuf>> {
+    pub fn targets(&self, root: &Root) -> Option<Vec<PathBuf>> {
         let expand = |target: &PathBuf| {
             let (target, pattern) = (self.path(target), text::file_name(target));
-            match target.parent().filter(|_| pattern.contains('*')) {
-                Some(folder) => Files::native()
-                    .list(&Path::new(".").join(folder))
-                    .unwrap_or_default()
-                    .iter()
-                    .filter(|name| text::matches(&pattern, &name.to_string_lossy()))
-                    .map(|name| folder.join(name))
-                    .collect(),
-                None => vec![target],
+            match target.parent() {
+                Some(folder) if pattern.contains('*') => {
+                    let names = root.list(&Path::new(".").join(folder));
+                    let matching = names.iter().filter(|name| text::matches(&pattern, &name.to_string_lossy()));
+                    matching.map(|name| folder.join(name)).collect()
+                }
+                _ => vec![target],
             }
         };
-        (!self.keys.targets.is_empty()).then(|| self.keys.targets.iter().flat_map(expand).collect())
+        self.has_targets().then(|| self.keys.targets.iter().flat_map(expand).collect())
     }
 
     /// Fills in the options that no flag has set.
@@ -243,8 +246,10 @@ impl Config {
 
     /// A path of the file, as seen from the working folder.
     fn path(&self, path: &Path) -> PathBuf {
-        let is_here = self.folder() == std::env::current_dir().ok().as_deref();
-        self.folder().filter(|_| !is_here).map_or_else(|| path.to_owned(), |folder| folder.join(path))
+        match self.folder() {
+            Some(folder) if std::env::current_dir().ok().as_deref() != Some(folder) => folder.join(path),
+            _ => path.to_owned(),
+        }
     }
 
     fn shown(&self) -> String {

@@ -88,9 +88,11 @@ impl Subject {
         let config = Config::load(&scenario)?;
         config.fill_scenario(&mut scenario)?;
         let options = target_options(&scenario);
-        let given =
-            given.or_else(|| config.targets()?.into_iter().next()).map_or_else(|| target::default(&options), Ok)?;
-        let mut target = Target::open(&Root::open(&options)?, &given, &options)?;
+        let root = Root::open(&options)?;
+        let given = given
+            .or_else(|| config.targets(&root)?.into_iter().next())
+            .map_or_else(|| target::default(&options), Ok)?;
+        let mut target = Target::open(&root, &given, &options)?;
         target.refused.pop().map_or(Ok(()), Err)?;
         let environment = target.read();
         let inputs = inputs(&environment, &scenario)?;

@@ -46,9 +46,9 @@ pub fn targets(
     allows_unbuilt: bool,
 ) -> Result<(Vec<Wanted>, Vec<Gap>), Stop> {
     let folder = folder(config);
-    let (targets, doubts, looked_for): (Vec<Wanted>, _, _) = match config.targets() {
+    let (targets, doubts, looked_for): (Vec<Wanted>, _, _) = match config.targets(root) {
         Some(targets) => {
-            let existing = targets.into_iter().filter(|path| path.exists());
+            let existing = targets.into_iter().filter(|path| root.has(path));
             (existing.map(Wanted::Named).collect(), Vec::new(), "none of the configured targets exists".to_owned())
         }
         None => {

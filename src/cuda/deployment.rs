@@ -21,14 +21,12 @@ impl FromStr for DriverChoice {
             return Ok(Self(None));
         }
         let is_driver = |version: &Version| {
-            version.numbers().len() == text.split('.').count()
+            text.chars().all(|character| character.is_ascii_digit() || character == '.')
+                && version.numbers().len() == text.split('.').count()
                 && version.numbers().len() <= 3
                 && (100..10_000).contains(&version.major())
         };
-        match Version::parse(text)
-            .filter(|_| !text.contains(|c: char| !c.is_ascii_digit() && c != '.'))
-            .filter(is_driver)
-        {
+        match Version::parse(text).filter(is_driver) {
             Some(version) => Ok(Self(Some(version))),
             None => Err("expected a driver version as nvidia-smi prints it (535.104.05, 570.26 or 580, not a CUDA \
                          version), or `none`"

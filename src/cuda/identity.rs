@@ -49,8 +49,10 @@ pub(super) fn version(environment: &Environment, image: &Image) -> Option<Versio
         let (owner, entry) = environment.claims(&image.location).into_iter().next()?;
         let distribution = &environment.package(owner).distribution;
         let is_same_major = |version: &&Version| named.as_ref().is_none_or(|named| named.major() == version.major());
-        let is_intact = entry.size.is_some() && environment.is_as_recorded(entry);
-        distribution.version.as_ref().filter(is_same_major).filter(|_| !distribution.has_code && is_intact).cloned()
+        if distribution.has_code || entry.size.is_none() || !environment.is_as_recorded(entry) {
+            return None;
+        }
+        distribution.version.as_ref().filter(is_same_major).cloned()
     };
     let full = named.clone().filter(|version| version.numbers().len() > 2);
     let soname = || version_in_name(&file.dynamic.soname.as_ref()?.to_string_lossy());
@@ -83,7 +85,7 @@ fn in_code(file: &ElfFile, constant: &Constant) -> Option<Version> {
         Constant::Bytes(_) => None,
         Constant::Function { name, units, small_units } => {
             let value = immediate(file, name, STORE).or_else(|| returned(file, name))?;
-            let [major, minor] = small_units.filter(|_| value < 10_000).unwrap_or(*units);
+            let [major, minor] = if value < 10_000 { small_units.unwrap_or(*units) } else { *units };
             Version::from_numbers(&[value / major, value % major / minor, value % minor])
         }
         Constant::Runtime if file.platform == Platform::X86_64 => {

@@ -78,7 +78,9 @@ impl<'a> Code<'a> {
         mut each: impl FnMut(&mut Self, &Region, usize) -> ControlFlow<()>,
     ) -> Option<()> {
         for start in range.clone().step_by(CHUNK as usize) {
-            (start - range.start < LARGEST_SEARCH && self.budget > 0).then_some(())?;
+            if start - range.start >= LARGEST_SEARCH || self.budget == 0 {
+                return None;
+            }
             let chunk = self.memory.at(start, CHUNK + LONGEST_INSTRUCTION)?;
             if each(self, &chunk, (range.end - start).min(CHUNK) as usize).is_break() {
                 break;

@@ -101,7 +101,7 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
     let dynamic = Dynamic {
         dependencies,
         soname: text(elf::DT_SONAME)?,
-        rpath: text(elf::DT_RPATH)?.filter(|_| !has(elf::DT_RUNPATH)),
+        rpath: if has(elf::DT_RUNPATH) { None } else { text(elf::DT_RPATH)? },
         runpath: text(elf::DT_RUNPATH)?,
         is_symbolic: has(elf::DT_SYMBOLIC) || flag(elf::DT_FLAGS, elf::DF_SYMBOLIC.0),
         binds_now: has(elf::DT_BIND_NOW)

@@ -64,8 +64,8 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     };
     let interpreter =
         small_segment(elf::PT_INTERP).and_then(|bytes| Some(OsStr::from_bytes(string_at(&bytes, 0)?).into()));
-    let cpu_level = last(elf::PT_GNU_PROPERTY)
-        .filter(|_| platform == Platform::X86_64)
+    let properties = if platform == Platform::X86_64 { last(elf::PT_GNU_PROPERTY) } else { None };
+    let cpu_level = properties
         .and_then(|note| cpu_level::<Elf>(endian, note.p_align(endian), &small_segment(elf::PT_GNU_PROPERTY)?));
     let is_fixed = header.e_type(endian) == elf::ET_EXEC;
     let (dynamic, strings) = match last(elf::PT_DYNAMIC).filter(|table| table.p_filesz(endian).into() > 0) {

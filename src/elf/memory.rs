@@ -29,7 +29,9 @@ pub struct Region {
 impl ElfFile {
     /// `None` for another architecture, whose relocations and code are not understood.
     pub fn memory(&self) -> Option<Memory<'_>> {
-        (self.platform == Platform::X86_64).then_some(())?;
+        if self.platform != Platform::X86_64 {
+            return None;
+        }
         Some(Memory { file: self, image: self.layout.open(&self.content).ok()? })
     }
 

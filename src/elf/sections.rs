@@ -89,7 +89,10 @@ impl ElfFile {
             reader.fill(next, &mut buffer[kept..]).ok()?;
             let offset = next - range.start - kept as u64;
             next += fresh;
-            let end = memchr::memrchr(0, &buffer).filter(|_| next < range.end).map_or(buffer.len(), |at| at + 1);
+            let end = match memchr::memrchr(0, &buffer) {
+                Some(at) if next < range.end => at + 1,
+                _ => buffer.len(),
+            };
             if let Some(answer) = each(offset, &buffer[..end]) {
                 return Some(answer);
             }

@@ -15,7 +15,8 @@ pub(super) fn fixes(environment: &Environment, user: Option<PackageId>, mut libr
     let (tool, absent) = (user.and_then(|user| Tool::of(environment, user)), absent_requirements(environment, user));
     let install = |wanted: &[Wanted]| tool.as_ref().map(|tool| tool.install(wanted));
     let mut steps = Vec::new();
-    for holder in knowledge::python().holders.iter().filter(|_| environment.interpreter.is_some()) {
+    let holders = if environment.interpreter.is_some() { &knowledge::python().holders[..] } else { &[] };
+    for holder in holders {
         let (names, package) = (text::list(&take(&|name| holder.holds(name)), 4), &holder.package);
         if names.is_empty() {
             continue;

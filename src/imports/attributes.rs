@@ -63,9 +63,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 let skipped =
                     self.heap.lineage(own).position(|ancestor| ancestor == *class).map_or(usize::MAX, |at| at + 1);
                 Lookup::Found(match self.heap.inherited(own, skipped, name) {
-                    Some(member) => {
-                        self.bound(member, own, Some(receiver).filter(|_| name != "__new__").map(AsRef::as_ref))?
-                    }
+                    Some(member) => self.bound(member, own, (name != "__new__").then_some(receiver.as_ref()))?,
                     None if name == "__new__" => Value::Builtin("instance"),
                     None if name == "__init__" && !self.heap.has_unknown_base(own) => Value::Builtin("print"),
                     None => Value::Unknown,
@@ -97,7 +95,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             || self.heap.has_unknown_base(class)
             || [id].into_iter().chain(self.heap.lineage(class)).any(|space| self.heap.space(space).is_open);
         Ok(match self.heap.inherited(class, 0, name) {
-            Some(member) => Lookup::Found(self.bound(member, class, Some(&object).filter(|_| class != id))?),
+            Some(member) => Lookup::Found(self.bound(member, class, (class != id).then_some(&object))?),
             None if is_open && self.fallback(&object).is_none() => Lookup::Perhaps(Value::Unknown),
             None => Lookup::Missing,
         })

@@ -269,7 +269,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if let Some(raised) = self.take_up(mark, raised) {
             let kind = self.heap.class_of(&raised.exception).map_or(Value::Unknown, Value::Object);
             let answer = self.call_method(&manager, "__exit__", vec![kind, raised.exception.clone(), Value::Unknown]);
-            let swallows = answer.map(|answer| self.heap.truth(&answer).filter(|_| !self.heap.has_unknown_base(class)));
+            let swallows =
+                answer.map(|answer| if self.heap.has_unknown_base(class) { None } else { self.heap.truth(&answer) });
             let go_on = |this: &mut Self, swallows| if swallows { Ok(Value::None) } else { this.raise(raised.clone()) };
             arrivals.extend(
                 swallows.and_then(|swallows| self.choose(swallows, go_on)).ok().map(|value| (value, self.here())),
@@ -307,7 +308,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return result.and_then(|_| self.exit_unknown(|this| this.inside(items, body, Value::Unknown)));
         };
         self.exits.extend(left);
-        self.meet(mark, result.ok().filter(|_| goes_on).map(|value| (value, self.here()))).map(drop)
+        let end = if goes_on { result.ok() } else { None };
+        self.meet(mark, end.map(|value| (value, self.here()))).map(drop)
     }
 
     /// The `yield` of a context manager.

@@ -212,7 +212,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let items = self.heap.items(list);
         let known = items.values.iter().flat_map(Value::alternatives).filter_map(Value::as_str).map(PathBuf::from);
         let known = known.filter(|folder| folder.is_absolute());
-        known.chain(original.iter().filter(|_| !items.is_exact).cloned()).collect()
+        known.chain(if items.is_exact { &[] } else { original }.iter().cloned()).collect()
     }
 
     fn imported_again(&mut self, name: &str) -> Eval<Option<Value<'a>>> {

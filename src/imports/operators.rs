@@ -113,10 +113,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 (characters.filter(|all| all.len() < 256).and_then(|all| at(&all, index)), "IndexError")
             }
             Value::Tuple(values) => (at(values, index), "IndexError"),
-            Value::List(id) => {
-                let items = self.heap.list(*id);
-                (at(&items.values, index).filter(|_| items.is_exact), "IndexError")
-            }
+            Value::List(id) if self.heap.list(*id).is_exact => (at(&self.heap.list(*id).values, index), "IndexError"),
+            Value::List(_) => (None, "IndexError"),
             _ => (None, "KeyError"),
         };
         match found {

@@ -30,7 +30,8 @@ type Body = (Cut, OnceLock<Result<Box<Block>, String>>);
 /// The source that has been read, or why it could not be.
 #[derive(Default)]
 pub struct Sources {
-    files: FrozenMap<FileId, Box<Result<Source, String>>>,
+    /// The cell keeps two threads that follow one package from both parsing all of it.
+    files: FrozenMap<FileId, Box<OnceLock<Result<Source, String>>>>,
     snippets: FrozenMap<String, Box<Result<Source, String>>>,
 }
 
@@ -38,8 +39,7 @@ impl Sources {
     pub(super) fn file(&self, files: &Files, path: &Path) -> Result<&Source, String> {
         let content = files.file(path).map_err(|error| files::cause(&error))?;
         let read = || Source::parse(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?));
-        let parsed = self.files.get(&content.id).unwrap_or_else(|| self.files.insert(content.id, Box::new(read())));
-        parsed.as_ref().map_err(Clone::clone)
+        self.files.insert_with(content.id, Box::default).get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
     /// Code that is no file: a model, a line of a `.pth` file, or the argument of `exec`.

@@ -198,9 +198,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 Value::text(if path.contains(HOLE) { path.to_owned() } else { format!("{HOLE}/{path}") })
             }
             "realpath" => path_value(files.real_path(on_disk?).unwrap_or_else(|| normalized(path.as_ref()))),
-            "fnmatch" => Value::Bool(
-                glob::Pattern::new(texts.get(1).filter(|_| !texts.concat().contains(HOLE))?).ok()?.matches(path),
-            ),
+            "fnmatch" if texts.concat().contains(HOLE) => return None,
+            "fnmatch" => Value::Bool(glob::Pattern::new(texts.get(1)?).ok()?.matches(path)),
             "kind" if path.is_empty() => Value::None,
             "kind" => match files.optional_node(on_disk?).ok()? {
                 Some((_, Node::Folder)) => Value::text("folder"),

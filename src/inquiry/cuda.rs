@@ -101,7 +101,9 @@ fn framework(context: &Context, build: Option<&Build>, runs: &[&Arc<Run>]) -> Fr
                 .as_ref()
                 .map_or_else(|| image.name(), |soname| soname.to_string_lossy().into_owned());
             let version = context.cuda.version(image);
-            runtime = runtime.or(version.clone().filter(|_| family.is_runtime()));
+            if runtime.is_none() && family.is_runtime() {
+                runtime.clone_from(&version);
+            }
             libraries.push(Library {
                 family: family.title.clone(),
                 name,

@@ -145,7 +145,10 @@ impl Family {
     pub fn only_major_of(&self, soname: &str) -> Option<&str> {
         let (_, suffix) = soname.split_once(".so.")?;
         let mut majors = self.sonames.iter().filter(|(_, own)| *own == suffix).map(|(major, _)| major.as_str());
-        majors.next().filter(|_| majors.next().is_none())
+        match (majors.next(), majors.next()) {
+            (only, None) => only,
+            _ => None,
+        }
     }
 
     pub fn is_runtime(&self) -> bool {

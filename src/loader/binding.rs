@@ -250,5 +250,5 @@ fn unversioned_choice<'a>(candidates: impl Iterator<Item = &'a Symbol>) -> Optio
             defaults += 1;
         }
     }
-    default.filter(|_| defaults == 1)
+    if defaults == 1 { default } else { None }
 }

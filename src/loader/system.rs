@@ -55,7 +55,7 @@ impl Settings {
     }
 
     pub fn library_path_entries(&self) -> impl Iterator<Item = &OsStr> {
-        split(&self.library_path, b":;").filter(|_| !self.library_path.is_empty())
+        (!self.library_path.is_empty()).then(|| split(&self.library_path, b":;")).into_iter().flatten()
     }
 
     pub(super) fn tunable(&self, name: &str) -> Option<u64> {
@@ -184,7 +184,8 @@ impl System {
             let name = self.expand_request(name, &origin);
             (self.intern(&name), name)
         };
-        let names = [Some(path.as_os_str()), file.dynamic.soname.as_deref().filter(|_| !self.is_musl())];
+        let soname = if self.is_musl() { None } else { file.dynamic.soname.as_deref() };
+        let names = [Some(path.as_os_str()), soname];
         Arc::new(Image {
             path: path.to_owned(),
             location: self.files.entry_path(path),

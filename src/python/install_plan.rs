@@ -29,7 +29,9 @@ pub(super) fn modules(files: &Files, build: &Path) -> Result<Vec<(String, PathBu
     for (source, entry) in plan.into_values().flatten() {
         let Some(("{py_platlib}" | "{py_purelib}", place)) = entry.destination.split_once('/') else { continue };
         if !files.is_folder(&source) {
-            modules.extend(module_name(place).filter(|_| is_wanted(place.as_bytes())).map(|name| (name, source)));
+            if is_wanted(place.as_bytes()) {
+                modules.extend(module_name(place).map(|name| (name, source)));
+            }
             continue;
         }
         for file in files.walk(&source, &|name| name != b"__pycache__", &is_wanted).paths {

@@ -67,7 +67,9 @@ impl Editable {
             let mut editable = Self { top_files: Vec::new(), extensions: Vec::new() };
             metadata::record(&files.read_text(&folder.join("RECORD")).unwrap_or_default(), |path, _, _| {
                 editable.top_files.extend((!path.contains('/')).then(|| site.join(path)));
-                editable.extensions.extend(module_name(path).filter(|_| path.ends_with(".so")));
+                if path.ends_with(".so") {
+                    editable.extensions.extend(module_name(path));
+                }
             });
             editable
         };

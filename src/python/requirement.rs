@@ -177,7 +177,8 @@ fn parse_marker(marker: &str) -> Option<MarkerTree> {
         return None;
     }
     let mut is_whole = true;
-    MarkerTree::parse_reporter(marker, &mut |_, _| is_whole = false).ok().filter(|_| is_whole)
+    let tree = MarkerTree::parse_reporter(marker, &mut |_, _| is_whole = false).ok()?;
+    is_whole.then_some(tree)
 }
 
 #[cfg(test)]

@@ -112,9 +112,11 @@ impl Session<'_> {
             let package = environment.native(environment.native_at(&image.location)?).package;
             let build = cuda.builds().iter().find(|build| build.package == package)?;
             let family = knowledge::cuda().family(library)?;
-            let built_for =
-                || build.cudnn(environment).filter(|_| family.parts_must_match).map(|cudnn| cudnn.major().to_string());
-            family.soname_suffix(build.cuda.major()).map(str::to_owned).or_else(built_for)
+            match family.soname_suffix(build.cuda.major()) {
+                Some(suffix) => Some(suffix.to_owned()),
+                None if family.parts_must_match => Some(build.cudnn(environment)?.major().to_string()),
+                None => None,
+            }
         };
         let spell = |suffix: &String| {
             let own = image.name();

@@ -18,7 +18,8 @@ impl Session<'_> {
         let in_prefix = conda
             .flat_map(|prefix| [name, &linked].map(|file| prefix.join("lib").join(file)))
             .find(|path| files.is_file(path));
-        let cached = || system.cached_name(&format!("lib{name}.")).filter(|_| files.is_file("/sbin/ldconfig".as_ref()));
+        let cached =
+            || if files.is_file("/sbin/ldconfig".as_ref()) { system.cached_name(&format!("lib{name}.")) } else { None };
         if let Some(found) = in_prefix.map(|path| path.to_string_lossy().into_owned()).or_else(cached) {
             return vec![Some(found)];
         }

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::simulator::Simulator;
 use crate::python::{PackageId, is_identifier, is_public};
@@ -20,7 +20,9 @@ const LARGEST_FILE: u64 = 4 << 20;
 const MOST_MENTIONS: usize = 4;
 
 pub(super) fn opens_libraries(source: &[u8]) -> bool {
-    static SEARCH: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| AhoCorasick::new(OPENERS).ok());
+    // Only a leftmost search is vectorised.
+    static SEARCH: LazyLock<Option<AhoCorasick>> =
+        LazyLock::new(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(OPENERS).ok());
     SEARCH.as_ref().is_some_and(|search| search.is_match(source))
 }
 
@@ -61,7 +63,9 @@ impl Simulator<'_> {
     /// Public modules that may import a module: those near it whose text has its name, or that of a private one that does.
     pub fn importers(&self, module: &str) -> Vec<String> {
         let (mut found, mut next) = (vec![module.to_owned()], 0);
-        while let Some(module) = found.get(next).filter(|_| next < MOST_MENTIONS).cloned() {
+        while next < MOST_MENTIONS
+            && let Some(module) = found.get(next).cloned()
+        {
             if next == 0 || !is_public(&module) {
                 found = text::distinct(found.into_iter().chain(self.mentioning(&module)));
             }

@@ -161,8 +161,11 @@ impl Session<'_> {
                 self.record(path.to_owned(), mode, Purpose::Import, None, outcome)
             }
         };
-        let imports = id.filter(|_| self.reads_extensions).map(|id| self.imports_of(environment.native(id)));
-        Reply { imports: imports.unwrap_or_default(), ..self.reply(first.min(index), index) }
+        let imports = match id {
+            Some(id) if self.reads_extensions => self.imports_of(environment.native(id)),
+            _ => Vec::new(),
+        };
+        Reply { imports, ..self.reply(first.min(index), index) }
     }
 
     fn open_library(&mut self, name: &str, mode: Mode, through: &str) -> Reply {

@@ -200,7 +200,8 @@ impl Run {
     pub fn lead(&self, load: Option<usize>) -> String {
         let (load, has_no_program) = (&self.loads[load.unwrap_or(0)], self.process.system.settings.assume_python);
         let assumed = if matches!(load.purpose, Purpose::Assumed | Purpose::Unresolved) { " (assumed)" } else { "" };
-        match load.step.and_then(|step| self.steps.get(step)).filter(|_| load.purpose != Purpose::StartUp) {
+        let step = if load.purpose == Purpose::StartUp { None } else { load.step };
+        match step.and_then(|step| self.steps.get(step)) {
             Some(step) if has_no_program || step.ends_with(".so") || step.contains(".so.") => {
                 format!("load {step}{assumed}")
             }

@@ -23,7 +23,7 @@ impl Overlap {
             let theirs = other.export(Name::new(own.name(symbol)));
             theirs.is_some_and(|theirs| theirs.is_unique() && theirs.size != symbol.size)
         };
-        let resized = own.unique().filter(|_| other.unique().next().is_some()).filter(is_resized);
+        let resized = other.unique().next().map(|_| own.unique().filter(is_resized)).into_iter().flatten();
         Self {
             shared: own.strong_in_both(other).into_iter().filter(counts).collect(),
             resized: resized.map(|(index, _)| index).filter(counts).collect(),

@@ -1,6 +1,6 @@
 //! The system that targets are in: this one, a folder that stands for `/`, or a container image.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,18 @@ impl Root {
         Self::image(path, options)?.map_or_else(|| Self::folder(path), Ok)
     }
 
+    /// Whether a path that the user has spelled leads somewhere, in the root or beside it.
+    pub fn has(&self, path: &Path) -> bool {
+        let (files, path) = locate(&self.files, path);
+        files.resolve(&path).is_ok()
+    }
+
+    /// The names in a folder that the user has spelled.
+    pub fn list(&self, folder: &Path) -> Vec<OsString> {
+        let (files, folder) = locate(&self.files, folder);
+        files.list(&folder).unwrap_or_default()
+    }
+
     /// The root that a target is, if it is an image or a whole unpacked system.
     pub(super) fn of_target(given: &Path, options: &Options) -> Result<Option<Self>, Error> {
         match Self::image(given, options)? {
@@ -43,7 +55,7 @@ impl Root {
     }
 
     fn image(given: &Path, options: &Options) -> Result<Option<Self>, Error> {
-        let read = timing::phase("reading the image", || read_image(given, options));
+        let read = timing::phase("looking for an image", || read_image(given, options));
         let Some(image) = read.map_err(|error| Error::about(given, files::cause(&error)))? else { return Ok(None) };
         let (user, variables) = (image.user.clone(), image.variables.clone());
         let files = Files::in_image(image);

@@ -25,6 +25,12 @@ fn the_roots_own_cache_and_absolute_links_are_used() {
 }
 
 #[test]
+fn a_configured_pattern_is_matched_in_the_root() {
+    let sandbox = Sandbox::with(&format!("{CACHED}; write abilint.toml 'targets = [\"/opt/ap*\"]'"));
+    assert!(sandbox.run("abilint --root root").exits(0).stdout.contains("/opt/app"));
+}
+
+#[test]
 fn a_damaged_cache_is_no_cache() {
     let sandbox = Sandbox::with(&format!("{CACHED}; cp root/etc/ld.so.cache intact"));
     let damages = [

@@ -29,6 +29,18 @@ fn a_few_common_names_are_not_taken_for_a_library() {
 }
 
 #[test]
+fn an_authors_code_in_two_files_of_one_wheel_is_one_build() {
+    let sandbox = Sandbox::with(
+        r#"venv; library $SITE/image/libcodec.so.1 "$(codec 12)"; library $SITE/image/libviewer.so.1 "$(codec 11)"
+        library $SITE/image/libreader.so.1 "$(codec_user 12)" $SITE/image/libcodec.so.1 "$BESIDE"
+        package image '' -Wl,--no-as-needed $SITE/image/lib{viewer,reader}.so.1 "$BESIDE"
+        wheel $SITE image-1.0-cp38-abi3-linux_$(uname -m).whl"#,
+    );
+    sandbox.check("env").finds(&[]);
+    sandbox.check("image-*.whl").finds(&[]);
+}
+
+#[test]
 fn versions_on_both_sides_keep_two_copies_apart() {
     let sandbox = Sandbox::with(
         r#"venv; global video "$(codec 11)" "$(versions CODEC_1)"

@@ -48,7 +48,7 @@ impl Corpus {
     }
 
     /// The cases that have one of these names or lie in such a group; all of them if there is no name.
-    pub fn cases(&self, names: &[String]) -> Result<Vec<Case>> {
+    fn cases(&self, names: &[String]) -> Result<Vec<Case>> {
         let files = WalkDir::new(sources().join("cases")).sort_by_file_name().into_iter();
         let mut files = files.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
         files.retain(|file| file.ends_with("case.toml"));
@@ -58,6 +58,15 @@ impl Corpus {
         }
         files.retain(|file| names.is_empty() || names.iter().any(|name| is_named(file, name)));
         files.iter().map(|file| Case::read(file, &self.work()?)).collect()
+    }
+
+    /// Those of them that are wanted and built. It says how many are not built.
+    pub fn built_cases(&self, names: &[String], is_wanted: impl Fn(&Case) -> bool) -> Result<Vec<Case>> {
+        let (built, unbuilt): (Vec<_>, Vec<_>) =
+            self.cases(names)?.into_iter().filter(is_wanted).partition(Case::is_confirmed);
+        ensure!(!built.is_empty(), "no such case is built; run `cargo xtask corpus` first");
+        println!("{} cases; {} more are not built", built.len(), unbuilt.len());
+        Ok(built)
     }
 
     pub fn built_case(&self, name: &str) -> Result<Case> {
@@ -97,7 +106,7 @@ impl Case {
     }
 
     /// Whether it is built, and behaves on this host as recorded.
-    pub fn is_confirmed(&self) -> bool {
+    fn is_confirmed(&self) -> bool {
         self.root.join(".confirmed").exists()
     }
 

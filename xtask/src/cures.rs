@@ -37,12 +37,9 @@ enum Outcome {
 }
 
 pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let broken = args.corpus.cases(&args.names)?.into_iter().filter(|case| case.outcome != "works");
-    let (cases, unbuilt): (Vec<_>, Vec<_>) = broken.partition(Case::is_confirmed);
-    ensure!(!cases.is_empty(), "no such case is built; run `cargo xtask corpus` first");
+    let cases = args.corpus.built_cases(&args.names, |case| case.outcome != "works")?;
     let outcomes = cases.iter().map(|case| try_case(abilint, case)).collect::<Result<Vec<_>>>()?;
     let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
-    println!("Broken cases: {}; {} more are not built", cases.len(), unbuilt.len());
     println!("Whose first fix is a command: {}", cases.len() - count(Outcome::NoCommand));
     println!("Whose command fails: {}", count(Outcome::CommandFailed));
     println!("Cured: {} ({}% of all)", count(Outcome::Cured), 100 * count(Outcome::Cured) / cases.len());

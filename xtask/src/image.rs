@@ -19,8 +19,8 @@ pub struct Args {
 
 /// Holds the findings in the image of each root against those in its folder.
 pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let (mut compared, mut different) = (0, 0);
-    for case in args.corpus.cases(&args.names)?.iter().filter(|case| case.is_confirmed()) {
+    let (cases, mut different) = (args.corpus.built_cases(&args.names, |case| case.sysroot().is_some())?, 0);
+    for case in &cases {
         let Some(root) = case.sysroot() else { continue };
         let temporary = tempfile::tempdir()?;
         let layer = temporary.path().join("layer.tar");
@@ -32,10 +32,9 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
             is_same &= essence(abilint::check(abilint).arg(image))? == expected;
         }
         println!("{} {}: {} findings", if is_same { "same" } else { "DIFFERENT" }, case.name, expected.0.len());
-        (compared, different) = (compared + 1, different + usize::from(!is_same));
+        different += usize::from(!is_same);
     }
-    ensure!(compared > 0, "no case with a root is built; run `cargo xtask corpus rootfs`");
-    ensure!(different == 0, "{different} of {compared} images differ from their folders");
+    ensure!(different == 0, "{different} of {} images differ from their folders", cases.len());
     Ok(())
 }
 

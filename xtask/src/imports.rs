@@ -43,8 +43,7 @@ struct Counts {
 
 pub fn run(abilint: &Path, args: &Args) -> Result<()> {
     let mut counts = Counts::default();
-    for case in args.corpus.cases(&args.names)? {
-        ensure!(case.is_confirmed(), "{0} is not built; run `cargo xtask corpus {0}`", case.name);
+    for case in args.corpus.built_cases(&args.names, |_| true)? {
         if process::capture(python(&case).args(["-c", "import sys; sys.addaudithook"]))?.status.success() {
             for package in process::read(python(&case).arg(probe()))?.lines() {
                 compare(abilint, &case, package, &mut counts)?;

@@ -63,8 +63,7 @@ pub struct Args {
 }
 
 pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let (cases, unbuilt): (Vec<_>, Vec<_>) = args.corpus.cases(&args.names)?.into_iter().partition(Case::is_confirmed);
-    ensure!(!cases.is_empty(), "no such case is built; run `cargo xtask corpus` first");
+    let cases = args.corpus.built_cases(&args.names, |_| true)?;
     let mut totals = Totals::default();
     for case in &cases {
         run_commands(abilint, case, &mut totals)?;
@@ -72,7 +71,6 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
             feed_log(abilint, case, &mut totals)?;
         }
     }
-    println!("{} cases; {} more are not built", cases.len(), unbuilt.len());
     println!("Reproducers that show their fault: {}", totals.reproducers);
     println!("Errors and warnings with no reproducer: {}", totals.without_reproducer);
     println!("Verified fixes that cure: {}", totals.fixes);

@@ -28,7 +28,9 @@ impl Exports {
     /// `None` unless Cython made the module and its dictionary. One that other code fills could hold anything.
     pub fn read(file: &ElfFile) -> Option<Self> {
         const DICTIONARY: &str = "__pyx_capi__";
-        file.imports("PyTraceBack_Here").then_some(())?;
+        if !file.imports("PyTraceBack_Here") {
+            return None;
+        }
         let constants = file.memory()?.section(".rodata")?;
         let table = string_table::read(file, &constants)?;
         if table.is_empty() {
@@ -104,11 +106,15 @@ fn called_exports<'a>(
     for Function { name, signature, has_loose_name, .. } in wanted {
         let shortest = if *has_loose_name { 1 } else { name.len() };
         lookups.extend((shortest..=name.len()).filter_map(|length| Some((name.get(..length)?, signature))));
-        (lookups.len() <= MOST_LOOKUPS && lookups.len() * constants.bytes.len() <= LARGEST_SEARCH).then_some(())?;
+        if lookups.len() > MOST_LOOKUPS || lookups.len() * constants.bytes.len() > LARGEST_SEARCH {
+            return None;
+        }
     }
     let names = text::distinct(lookups.iter().map(|(name, _)| *name));
     let places: Vec<Vec<u64>> = names.iter().map(|name| constants.addresses_of(name)).collect();
-    places.iter().all(|addresses| addresses.len() < Region::MOST_ADDRESSES).then_some(())?;
+    if places.iter().any(|addresses| addresses.len() >= Region::MOST_ADDRESSES) {
+        return None;
+    }
     let present = places.iter().filter(|addresses| !addresses.is_empty()).count();
     let mut uses: FxHashMap<&str, Option<&str>> = FxHashMap::default();
     Code::new(file.memory()?)?.references(&places.concat(), |code, references| {

@@ -104,9 +104,12 @@ enum Item {
 impl<'a> Reader<'a> {
     fn visit(&mut self, code: &mut Code, call: &Call, path: &mut Path<'a>) -> ControlFlow<()> {
         let is_wanted = matches!(call.arguments[0], Value::Address(name) if self.modules.contains(&name));
-        path.importer = path.importer.or(call.callee.filter(|_| is_wanted));
+        if is_wanted {
+            path.importer = path.importer.or(call.callee);
+        }
         if path.importer.is_some() && call.callee == path.importer {
-            let module = self.string(call.arguments[0]).filter(|_| is_wanted).map(|name| (name, call.result()));
+            let name = if is_wanted { self.string(call.arguments[0]) } else { None };
+            let module = name.map(|name| (name, call.result()));
             *path = Path { importer: path.importer, module, ..Path::default() };
             let is_new = module.is_none() || self.seen.insert(call.at);
             return if is_new { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };

@@ -167,7 +167,14 @@ fn split(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[O
     let [(their_name, _), (our_name, _)] = [theirs, ours].map(release);
     let is_namesake = their_name == our_name;
     let part = Part::of(captured, kept, (is_namesake || 2 * shared.len() >= symbols.strong_count).then_some(our_name))?;
-    if part.captured.len() < if is_namesake || part.is_known { LEAST_SHARED } else { LEAST_UNKNOWN } {
+    let [their_owner, our_owner] = [theirs, ours].map(|image| context.environment.owner(&image.location));
+    let least = match is_namesake || part.is_known {
+        true => LEAST_SHARED,
+        // Code that an author has compiled into two files of one package comes from one build.
+        false if their_owner.is_some() && their_owner == our_owner => return None,
+        false => LEAST_UNKNOWN,
+    };
+    if part.captured.len() < least {
         return None;
     }
     let text = |name: &&[u8]| String::from_utf8_lossy(name).into_owned();

@@ -170,7 +170,7 @@ fn broken(abilint: &Path, generated: &Path) -> Result<()> {
 fn corpus(abilint: &Path, args: &Args) -> Result<()> {
     const SHOWN: usize = 8;
     let measure = |case: &Case| briefly(&case.lint(abilint, &[]));
-    let cases = args.corpus.cases(&[])?.into_iter().filter(Case::is_confirmed);
+    let cases = args.corpus.built_cases(&[], |_| true)?.into_iter();
     let mut costs = cases.map(|case| Ok((measure(&case)?, case.name))).collect::<Result<Vec<_>>>()?;
     costs.sort_by(|a, b| b.0.wall.total_cmp(&a.0.wall));
     let own = (warm(&args.corpus.built_case(&args.case)?.lint(abilint, &[]))?, args.case.clone());

@@ -106,7 +106,9 @@ impl<'a> Orders<'a> {
     /// A conflict needs both orders. Where neither import has been followed yet, each takes as long as the other, so a
     /// second thread follows the reverse before it is known to be needed.
     fn follow_side_by_side(&mut self, first: &Way, second: &Way) {
-        let is_new = |way: &Way| way.module.is_some() && !self.starts.contains_key(&way.module);
+        let is_new = |way: &Way| {
+            way.module.is_some() && !self.starts.contains_key(&way.module) && self.start_around(way).is_none()
+        };
         if !is_new(first) || !is_new(second) || rayon::current_num_threads() == 1 {
             return;
         }
@@ -148,16 +150,37 @@ impl<'a> Orders<'a> {
         }
     }
 
+    /// The interpreter after the import of the package around a way's module, if that has been followed.
+    fn start_around(&self, way: &Way) -> Option<&Following<'a>> {
+        self.starts.get(&Some(self.context.environment.outermost(way.module.as_ref()?)?))?.as_ref()
+    }
+
+    fn start(&self, way: &Way) -> Option<Following<'a>> {
+        let new = || Following::new(self.context.simulator, Extent::Everything, self.refuser);
+        let Some(module) = &way.module else { return new() };
+        Some(match self.start_around(way) {
+            Some(around) if !around.run().has_failed() => {
+                let mut following = around.clone();
+                following.import_deeper(module);
+                following
+            }
+            _ => {
+                let mut following = new()?;
+                following.import(module);
+                following
+            }
+        })
+    }
+
     fn follow(&mut self, ways: &[Way]) -> Option<Run> {
         let (environment, simulator, first) = (self.context.environment, self.context.simulator, ways.first()?);
         if ways.iter().all(|way| way.module.is_none()) {
             return simulator.open_in_order(&ways.iter().filter_map(|way| way.root).collect::<Vec<_>>());
         }
-        let start = self.starts.entry(first.module.clone()).or_insert_with(|| {
-            let mut following = Following::new(simulator, Extent::Everything, self.refuser)?;
-            first.module.iter().for_each(|module| following.import(module));
-            Some(following)
-        });
+        if !self.starts.contains_key(&first.module) {
+            self.starts.insert(first.module.clone(), self.start(first));
+        }
+        let start = &self.starts[&first.module];
         if ways.len() == 1 && first.root.is_none() {
             return start.as_ref().map(Following::finish);
         }

@@ -7,6 +7,8 @@ mod claims;
 mod context;
 mod failed;
 mod fault;
+mod naming;
+mod remedies;
 
 mod build_path_in_rpath;
 mod c_api_mismatch;
@@ -40,9 +42,10 @@ mod wrong_platform;
 pub use cause::Cause;
 use claims::{Claim, Stance};
 pub use claims::{Contest, Party, contests};
-pub use context::{Context, Limits, is_system_path, python_path, python_string};
+pub use context::{Context, Limits, is_system_path};
 use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
+pub use naming::{python_path, python_string};
 
 use crate::loader::LoadError;
 use crate::scenario::{Purpose, Run};

@@ -1,19 +1,16 @@
 //! The `check` command.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::args::{Check, FailOn};
 use super::config::Config;
 use super::project::{self, Wanted};
 use super::since::Earlier;
-use super::{Outcome, Stop, inputs, limits, output, target_options};
+use super::{Outcome, Stop, baseline, inputs, limits, output, repository, target_options};
 use crate::analysis::{self, Inputs};
-use crate::files::{self, Files};
 use crate::inquiry::log::Log;
-use crate::report::{self, Anchor, Change, Checked, Format, Report, Style};
+use crate::report::{Change, Checked, Format, Report, Style};
 use crate::target::{self, Root, Target};
-use crate::verdict::baseline::{self, Baseline};
 use crate::verdict::{Filter, Finding, Ignore, Severity};
 use crate::{fixes, text, timing};
 
@@ -31,8 +28,8 @@ pub fn run(mut check: Check) -> Result<Outcome, Stop> {
 }
 
 fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Result<Outcome, Stop> {
-    let baseline = if check.policy.write_baseline.is_none() { check.policy.baseline.as_deref() } else { None };
-    let mut filter = filter(config, &check.policy.ignore, baseline)?;
+    let accepted = if check.policy.write_baseline.is_none() { check.policy.baseline.as_deref() } else { None };
+    let mut filter = filter(config, &check.policy.ignore, accepted)?;
     let piped = check.targets.iter().chain(&check.log).chain(&check.since).chain(&check.scenario.system.root);
     if piped.filter(|path| *path == Path::new("-")).count() > 1 {
         return Err(Stop::Plain("standard input can be read only once, and - is given twice".to_owned()));
@@ -48,7 +45,8 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     }
     let uses_own_targets = check.targets.is_empty();
 
-    let mut report = Report { anchor: anchor(config), folder: folder_in_repository(), ..Report::default() };
+    let mut report =
+        Report { anchor: repository::anchor(config), folder: repository::working_folder(), ..Report::default() };
     let mut is_complete = true;
     let project = check.project.then(|| project::folder(config));
     if let Some(folder) = &project {
@@ -94,7 +92,7 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     if let Some(path) = check.policy.write_baseline.as_ref()
         && is_complete
     {
-        accept(path, &mut report)?;
+        baseline::accept(path, &mut report)?;
     }
     if check.project {
         drop_repeats(&mut report);
@@ -199,69 +197,7 @@ fn outcome(check: &Check, report: &Report) -> Outcome {
 }
 
 /// What holds back the findings that the user has accepted.
-pub(super) fn filter(config: &Config, rules: &[&str], baseline: Option<&Path>) -> Result<Filter, Stop> {
+pub(super) fn filter(config: &Config, rules: &[&str], accepted: Option<&Path>) -> Result<Filter, Stop> {
     let flagged = rules.iter().map(|rule| Ignore { rule: Some((*rule).to_owned()), ..Ignore::default() });
-    Ok(Filter::new(config.ignores()?.into_iter().chain(flagged).collect(), baseline.map(read_baseline).transpose()?))
-}
-
-fn read_baseline(path: &Path) -> Result<Baseline, Stop> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        version: u64,
-    }
-    let text = Files::native().read_text(path).map_err(|error| {
-        Stop::about(path, format!("{}; write a baseline with --write-baseline", files::cause(&error)))
-    })?;
-    let malformed = |error| Stop::about(path, format!("it is not a baseline: {error}"));
-    match serde_json::from_str(&text).map_err(malformed)? {
-        Versioned { version } if version > baseline::VERSION.into() => {
-            Err(Stop::about(path, format!("it is a baseline of version {version}, which needs a newer abilint")))
-        }
-        _ => serde_json::from_str(&text).map_err(malformed),
-    }
-}
-
-/// Writes the findings to a baseline, after which they are only counted.
-fn accept(path: &Path, report: &mut Report) -> Result<(), Stop> {
-    let baseline = Baseline::of(report.findings().map(|(_, finding)| finding));
-    write_atomically(path, &report::to_json(&baseline))
-        .map_err(|error| Stop::about(path, format!("it cannot be written: {}", files::cause(&error))))?;
-    output::remark(&format!("Wrote {} to {}.", text::count(baseline.entries(), "finding"), path.display()));
-    let mut filter = Filter::new(Vec::new(), Some(baseline));
-    report.targets.iter_mut().for_each(|target| filter.apply(&mut target.findings));
-    report.ignored += filter.held_back;
-    Ok(())
-}
-
-/// A reader sees the old file or the new one, and never half of either. The new one keeps the old one's mode, and has
-/// no name until it is whole, so an interrupted run leaves nothing behind.
-fn write_atomically(path: &Path, text: &str) -> std::io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if path.metadata().is_ok_and(|old| !old.is_file()) {
-        return Err(std::io::Error::other("not a regular file"));
-    }
-    let mut file = atomic_write_file::AtomicWriteFile::open(path)?;
-    file.write_all(text.as_bytes())?;
-    file.commit()
-}
-
-/// The file in the working folder that best stands for the project's dependencies.
-fn anchor(config: &Config) -> Option<Anchor> {
-    let files = Files::native();
-    let configured =
-        config.file.as_ref().and_then(|file| file.strip_prefix(files.working_folder()).ok()).map(Path::to_owned);
-    let manifests =
-        ["pyproject.toml", "requirements.txt", "environment.yml", "setup.py", "Dockerfile", "CMakeLists.txt"]
-            .map(PathBuf::from);
-    manifests.into_iter().chain(configured).find_map(|path| Some(Anchor { text: files.read_text(&path).ok()?, path }))
-}
-
-/// The working folder from the root of its repository, from which GitHub takes every relative path.
-fn folder_in_repository() -> PathBuf {
-    let files = Files::native();
-    let here = files.working_folder();
-    let checkout = here.ancestors().find(|folder| files.resolve(&folder.join(".git")).is_ok()).map(Path::to_owned);
-    // Without git on the runner, a checkout is an unpacked archive.
-    let root = checkout.or_else(|| files.real_path(std::env::var_os("GITHUB_WORKSPACE")?.as_ref()));
-    root.and_then(|root| here.strip_prefix(root).ok()).map(Path::to_owned).unwrap_or_default()
+    Ok(Filter::new(config.ignores()?.into_iter().chain(flagged).collect(), accepted.map(baseline::read).transpose()?))
 }

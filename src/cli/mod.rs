@@ -1,12 +1,14 @@
 //! Arguments and configuration, and the commands that tie the layers together.
 
 mod args;
+mod baseline;
 mod check;
 mod config;
 mod inquire;
 mod log;
 mod output;
 mod project;
+mod repository;
 mod since;
 
 #[cfg(test)]

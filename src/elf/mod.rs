@@ -12,6 +12,7 @@ mod header;
 mod memory;
 mod namesakes;
 mod registers;
+mod relocations;
 mod sections;
 mod segments;
 mod store;
@@ -35,8 +36,9 @@ pub use dynamic::Dynamic;
 pub use hash::Name;
 pub use memory::{Memory, Region};
 pub use registers::Value;
+pub use relocations::{GnuRelocation, Relocations};
 pub use store::Store;
-pub use symbols::{GnuRelocation, Relocations, Symbol, Symbols};
+pub use symbols::{Symbol, Symbols};
 pub use versions::Versions;
 
 use crate::files::{self, Content};

@@ -9,14 +9,15 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::arena::Arena;
 use super::branches::{Branch, Branches};
 use super::value::{HOLE, ListId, MOST_ITEMS, SpaceId, Value, all, any};
 
 #[derive(Clone, Default)]
 pub(super) struct Heap<'a> {
     pub branches: Branches,
-    spaces: Vec<Space<'a>>,
-    lists: Vec<List<'a>>,
+    spaces: Arena<Space<'a>>,
+    lists: Arena<List<'a>>,
 }
 
 /// Names and their values: a scope, a dictionary, or the attributes of an object.
@@ -108,21 +109,20 @@ struct List<'a> {
 
 impl<'a> Heap<'a> {
     pub fn new_space(&mut self, kind: Kind) -> SpaceId {
-        self.spaces.push(Space {
+        SpaceId(self.spaces.push(Space {
             kind,
             is_open: false,
             slots: IndexMap::default(),
             made_after: self.branches.newest(),
-        });
-        SpaceId(self.spaces.len() as u32 - 1)
+        }))
     }
 
     pub fn space(&self, id: SpaceId) -> &Space<'a> {
-        &self.spaces[id.0 as usize]
+        &self.spaces[id.0]
     }
 
     pub fn space_mut(&mut self, id: SpaceId) -> &mut Space<'a> {
-        &mut self.spaces[id.0 as usize]
+        &mut self.spaces[id.0]
     }
 
     /// Frees the variables of a call that is over.
@@ -148,7 +148,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn set(&mut self, id: SpaceId, name: impl Into<Cow<'a, str>>, value: Value<'a>) {
-        let (branches, space) = (&self.branches, &mut self.spaces[id.0 as usize]);
+        let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
         let is_certain = space.made_after >= branches.here;
         let written_in = if is_certain { Branch::TRUNK } else { branches.here };
         let new = Slot { value, written_in, otherwise: None, is_always_set: is_certain };
@@ -168,7 +168,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn remove(&mut self, id: SpaceId, name: &str) {
-        let (branches, space) = (&self.branches, &mut self.spaces[id.0 as usize]);
+        let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
         let Some(slot) = space.slots.get_mut(name) else { return };
         if space.made_after >= branches.here || (slot.otherwise.is_none() && branches.is_here(slot.written_in)) {
             space.slots.swap_remove(name);
@@ -189,17 +189,16 @@ impl<'a> Heap<'a> {
     pub fn new_list(&mut self, items: Items<'a>) -> Value<'a> {
         let mut list = List { items: Items::exactly([]), made_after: self.branches.newest() };
         list.items.extend(items);
-        self.lists.push(list);
-        Value::List(ListId(self.lists.len() as u32 - 1))
+        Value::List(ListId(self.lists.push(list)))
     }
 
     pub fn list(&self, id: ListId) -> &Items<'a> {
-        &self.lists[id.0 as usize].items
+        &self.lists[id.0].items
     }
 
     /// A list's items, to be changed. A change that may not happen leaves them inexact.
     pub fn change_list(&mut self, id: ListId) -> &mut Items<'a> {
-        let list = &mut self.lists[id.0 as usize];
+        let list = &mut self.lists[id.0];
         list.items.is_exact &= list.made_after >= self.branches.here;
         &mut list.items
     }

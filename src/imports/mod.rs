@@ -7,6 +7,7 @@
 //! Only what can change a load is modelled. The evaluator prefers unknown to a guess, with one bias: code that
 //! it does not follow is taken to return, unless it stands in a `try` of the module that calls it.
 
+mod arena;
 mod attributes;
 mod branches;
 mod builtins;
@@ -17,6 +18,7 @@ mod exceptions;
 mod expressions;
 mod heap;
 mod hooks;
+mod import_statements;
 mod loads;
 mod models;
 mod modules;
@@ -31,6 +33,7 @@ mod statements;
 mod strings;
 mod target;
 mod value;
+mod ways;
 
 pub use evaluator::{Evaluator, Extent, Outcome, World};
 pub use request::{Loader, Pattern, Refusal, Reply, Request, Requester};

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
 use super::heap::{Items, Kind};
-use super::modules::absolute;
+use super::import_statements::absolute;
 use super::request::Loader;
 use super::value::{HOLE, MOST_ITEMS, OriginKind, Value};
 use crate::files::Node;

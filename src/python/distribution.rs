@@ -1,12 +1,10 @@
-//! Installed distributions, from `.dist-info`, `.egg-info` and `conda-meta`.
+//! Installed distributions, from `.dist-info` and `.egg-info`.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Deserialize;
 
 use super::metadata;
 use super::origin::Origin;
@@ -93,92 +91,6 @@ impl Distribution {
         read_each(files, site, |name, gaps| Self::read(files, site, name, values, gaps))
     }
 
-    /// The packages of a conda prefix.
-    pub(super) fn in_conda_prefix(files: &Files, prefix: &Path, sites: &[PathBuf]) -> (Vec<Self>, Vec<Gap>) {
-        #[derive(Deserialize)]
-        struct Record {
-            name: String,
-            version: String,
-            #[serde(default)]
-            files: Vec<String>,
-            #[serde(default)]
-            depends: Vec<String>,
-        }
-        let folder = prefix.join("conda-meta");
-        let read = |path: PathBuf, gaps: &mut Vec<Gap>| {
-            let record: Record = serde_json::from_str(&files.optional_text(&path).or_gap(gaps)?)
-                .map_err(|error| gaps.push(Gap::new(&path, error)))
-                .ok()?;
-            let mut distribution = Self {
-                name: record.name,
-                version: Version::parse(&record.version),
-                installer: Installer::Conda,
-                metadata: path,
-                requirements: record
-                    .depends
-                    .iter()
-                    .filter_map(|line| line.split([' ', '<', '>', '=', '!', '~', '[']).next().map(Requirement::named))
-                    .collect(),
-                ..Self::default()
-            };
-            let site =
-                sites.iter().find_map(|site| Some((site, format!("{}/", site.strip_prefix(prefix).ok()?.to_str()?))));
-            let mut modules = Modules::default();
-            for file in &record.files {
-                match site.as_ref().and_then(|(site, lead)| Some((site, file.strip_prefix(lead)?))) {
-                    Some((site, inner)) => distribution.add(site, inner, "", None, &mut modules),
-                    None if text::is_library_name(file.as_bytes()) => {
-                        distribution.add(prefix, file, "", None, &mut modules)
-                    }
-                    None => {}
-                }
-            }
-            distribution.entries = modules.entries();
-            Some(distribution)
-        };
-        let (mut packages, gaps) =
-            read_each(files, &folder, |name, gaps| name.ends_with(".json").then(|| read(folder.join(name), gaps))?);
-        let mut listed = FxHashSet::default();
-        let libraries = packages.iter().flat_map(|package| &package.files).filter(|file| file.is_library());
-        let shared: FxHashSet<OsString> =
-            libraries.map(|file| file.path.as_os_str()).filter(|path| !listed.insert(*path)).map(Into::into).collect();
-        for package in &mut packages {
-            if package.files.iter().any(|file| shared.contains(file.path.as_os_str())) {
-                package.read_conda_hashes(files, prefix, &shared);
-            }
-        }
-        (packages, gaps)
-    }
-
-    /// The hashes are most of a record, so they are read only for the paths that several packages list.
-    fn read_conda_hashes(&mut self, files: &Files, prefix: &Path, wanted: &FxHashSet<OsString>) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Record {
-            paths_data: Paths,
-        }
-        #[derive(Deserialize)]
-        struct Paths {
-            paths: Vec<Entry>,
-        }
-        #[derive(Deserialize)]
-        struct Entry {
-            _path: String,
-            sha256: Option<String>,
-            sha256_in_prefix: Option<String>,
-            size_in_bytes: Option<u64>,
-        }
-        let record: Record = serde_json::from_str(&files.read_text(&self.metadata).ok()?).ok()?;
-        let entries: FxHashMap<PathBuf, &Entry> =
-            record.paths_data.paths.iter().map(|entry| (recorded_path(prefix, &entry._path), entry)).collect();
-        for file in self.files.iter_mut().filter(|file| wanted.contains(file.path.as_os_str())) {
-            let Some(entry) = entries.get(&file.path) else { continue };
-            let hex = entry.sha256_in_prefix.as_deref().or(entry.sha256.as_deref());
-            file.hash = hex.and_then(metadata::record_hash).unwrap_or_default();
-            file.size = entry.size_in_bytes;
-        }
-        Some(())
-    }
-
     fn read(files: &Files, site: &Path, folder_name: &str, values: &MarkerValues, gaps: &mut Vec<Gap>) -> Option<Self> {
         let (stem, description) = match folder_name.rsplit_once('.')? {
             (stem, "dist-info") => (stem, "METADATA"),
@@ -219,7 +131,7 @@ impl Distribution {
         Some(distribution)
     }
 
-    fn add(&mut self, base: &Path, path: &str, hash: &str, size: Option<u64>, modules: &mut Modules) {
+    pub(super) fn add(&mut self, base: &Path, path: &str, hash: &str, size: Option<u64>, modules: &mut Modules) {
         let mut is_kept = text::is_library_name(path.as_bytes());
         let sourceless = || path.strip_suffix(".pyc").filter(|module| !module.contains("__pycache__/"));
         if let Some(module) = path.strip_suffix(".py").or_else(sourceless).filter(|module| !module.starts_with('.')) {
@@ -245,7 +157,7 @@ impl Distribution {
 }
 
 /// Reads the entries of a folder in parallel.
-fn read_each(
+pub(super) fn read_each(
     files: &Files,
     folder: &Path,
     read: impl Fn(&str, &mut Vec<Gap>) -> Option<Distribution> + Sync,
@@ -277,7 +189,7 @@ pub(super) fn recorded_path(base: &Path, relative: &str) -> PathBuf {
 
 /// Collects the Python files near the top of a distribution, to learn what users import.
 #[derive(Default)]
-struct Modules {
+pub(super) struct Modules {
     /// Packages with code in their `__init__.py`, and top-level modules.
     with_code: BTreeSet<String>,
     /// Folders that hold some other module directly.
@@ -298,7 +210,7 @@ impl Modules {
     }
 
     /// A folder with no code of its own is a namespace, like `google`, and stands for the packages in it.
-    fn entries(self) -> Vec<String> {
+    pub fn entries(self) -> Vec<String> {
         let all: BTreeSet<&String> = self.with_code.iter().chain(&self.with_modules).collect();
         let is_outermost = |name: &&&String| {
             name.split_once('/')

@@ -5,6 +5,7 @@
 
 mod adoption;
 mod area;
+mod conda;
 mod distribution;
 mod environment;
 mod finder;

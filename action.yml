@@ -22,7 +22,7 @@ runs:
       run: |
         version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
         rustup toolchain install "$version" --profile minimal --no-self-update
-        cargo "+$version" install --locked --path . --root "$RUNNER_TEMP/abilint"
+        cargo "+$version" install --locked --profile quick --path . --root "$RUNNER_TEMP/abilint"
 
     - name: Run abilint
       shell: bash

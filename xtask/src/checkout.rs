@@ -143,6 +143,12 @@ impl<'a> Checkout<'a> {
         Ok(if output.status.success() { Ok(said) } else { Err(said) })
     }
 
+    /// Changes to the hook that runs the abilint on `PATH`, and gives the variables that put one there.
+    pub fn use_system_hook(&self) -> Result<String> {
+        self.replace(".pre-commit-config.yaml", "id: abilint", "id: abilint-system")?;
+        Ok(format!("PATH=$PATH:'{}'", self.hook.folder.path().join("hook").display()))
+    }
+
     fn run(&self, script: &str) -> Result<()> {
         process::read(&mut self.shell(script)).map(drop)
     }

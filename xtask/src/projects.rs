@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 use crate::checkout::{Checkout, Form, Hook};
@@ -81,6 +81,9 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
         for form in [Form::Editable, Form::Installed, Form::Wheel] {
             checkout.reset()?;
             record(project, form, "correct", correct(&checkout, form));
+            if form == Form::Editable {
+                record(project, form, "the system hook", system_hook(&checkout));
+            }
             for mistake in mistakes.iter().filter(|mistake| mistake.name.contains(&args.mistake)) {
                 let Some(edit) = mistake.edits.get(*project) else { continue };
                 if !edit.forms.as_ref().unwrap_or(&mistake.forms).contains(&form) {
@@ -123,6 +126,13 @@ fn correct(checkout: &Checkout, form: Form) -> Result<String> {
     Ok("passes, and says when its build is old".to_owned())
 }
 
+fn system_hook(checkout: &Checkout) -> Result<String> {
+    let said = checkout.commit(&checkout.use_system_hook()?)?.map_err(|said| anyhow!("it was refused:\n{said}"))?;
+    let is_named = said.contains("abilint-system") && said.contains(&*checkout.environment.to_string_lossy());
+    ensure!(is_named, "the hook or the environment is not named:\n{said}");
+    Ok("passes".to_owned())
+}
+
 fn planted(checkout: &Checkout, form: Form, mistake: &Mistake, edit: &Edit) -> Result<String> {
     let plant = |text: Option<&str>| -> Result<()> {
         checkout.reset()?;
@@ -152,7 +162,7 @@ fn planted(checkout: &Checkout, form: Form, mistake: &Mistake, edit: &Edit) -> R
 }
 
 fn passes(checkout: &Checkout) -> Result<String> {
-    checkout.commit("")?.map_err(|said| anyhow::anyhow!("the commit was refused:\n{said}"))
+    checkout.commit("")?.map_err(|said| anyhow!("the commit was refused:\n{said}"))
 }
 
 fn spans(text: &str) -> impl Iterator<Item = &str> {

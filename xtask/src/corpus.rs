@@ -76,6 +76,21 @@ impl Corpus {
     }
 }
 
+/// The built cases that a command is run on.
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Cases or groups [default: all that are built]
+    names: Vec<String>,
+    #[command(flatten)]
+    corpus: Corpus,
+}
+
+impl Selection {
+    pub fn cases(&self, is_wanted: impl Fn(&Case) -> bool) -> Result<Vec<Case>> {
+        self.corpus.built_cases(&self.names, is_wanted)
+    }
+}
+
 /// A `case.toml`, and the folder that it is built in. `testdata/corpus/README.md` explains the keys.
 #[derive(Deserialize)]
 pub struct Case {

@@ -10,7 +10,7 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::corpus::{Case, Corpus};
+use crate::corpus::{Case, Selection};
 use crate::{abilint, process};
 
 const TIME_LIMIT: &str = "15m";
@@ -20,14 +20,6 @@ const DIVIDER: &str = "=== probe ===\n";
 /// How a working environment fails on a machine without the hardware that a probe asks for.
 const NO_HARDWARE: [&str; 3] = ["Found no NVIDIA driver", "No CUDA GPUs are available", "could not connect to display"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Cases or groups [default: all that are built]
-    names: Vec<String>,
-    #[command(flatten)]
-    corpus: Corpus,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Cured,
@@ -36,8 +28,8 @@ enum Outcome {
     NoCommand,
 }
 
-pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let cases = args.corpus.built_cases(&args.names, |case| case.outcome != "works")?;
+pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
+    let cases = selection.cases(|case| case.outcome != "works")?;
     let outcomes = cases.iter().map(|case| try_case(abilint, case)).collect::<Result<Vec<_>>>()?;
     let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     println!("Whose first fix is a command: {}", cases.len() - count(Outcome::NoCommand));

@@ -6,20 +6,12 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::corpus::Corpus;
+use crate::corpus::Selection;
 use crate::{abilint, process};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Cases or groups [default: all that are built and have a root]
-    names: Vec<String>,
-    #[command(flatten)]
-    corpus: Corpus,
-}
-
 /// Holds the findings in the image of each root against those in its folder.
-pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let (cases, mut different) = (args.corpus.built_cases(&args.names, |case| case.sysroot().is_some())?, 0);
+pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
+    let (cases, mut different) = (selection.cases(|case| case.sysroot().is_some())?, 0);
     for case in &cases {
         let Some(root) = case.sysroot() else { continue };
         let temporary = tempfile::tempdir()?;

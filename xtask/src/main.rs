@@ -57,9 +57,9 @@ enum Task {
     /// Use popular packages after each one that loads something globally, and compare with abilint
     GlobalPairs,
     /// Run the reproducers and the verified fixes of the built corpus, and test --log on its crashes
-    Reproducers(reproducers::Args),
+    Reproducers(corpus::Selection),
     /// Run the first fix of each broken case in a copy, and repeat its probe; needs root and the network
-    Cures(cures::Args),
+    Cures(corpus::Selection),
     /// Compare the files that the evaluator says an import loads with those that it really loads
     Imports(imports::Args),
     /// Compare `abilint trace --bindings` with LD_DEBUG=bindings
@@ -67,7 +67,7 @@ enum Task {
     /// Compare the GPU code that `abilint cuda` lists with cuobjdump
     Fatbin(fatbin::Args),
     /// Compare the findings in an image of each root of the built corpus with those in its folder
-    Images(image::Args),
+    Images(corpus::Selection),
     /// Run the recipes of docs/docker.md with buildah; needs root and the network
     Docker(docker::Args),
     /// Build real projects with each back end, plant mistakes, and commit through pre-commit

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::corpus::{Case, Corpus};
+use crate::corpus::{Case, Selection};
 use crate::{abilint, process};
 
 const TIME_LIMIT: &str = "120s";
@@ -54,16 +54,8 @@ const KNOWN: [(&str, &str); 1] = [(
     "once it loads, the provider crashes in its own constructor; seen on a machine without a driver",
 )];
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Cases or groups [default: all that are built]
-    names: Vec<String>,
-    #[command(flatten)]
-    corpus: Corpus,
-}
-
-pub fn run(abilint: &Path, args: &Args) -> Result<()> {
-    let cases = args.corpus.built_cases(&args.names, |_| true)?;
+pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
+    let cases = selection.cases(|_| true)?;
     let mut totals = Totals::default();
     for case in &cases {
         run_commands(abilint, case, &mut totals)?;

@@ -69,9 +69,8 @@ impl Basis {
         self.askers.get_or_init(|| {
             let mut askers: FxHashMap<String, Vec<PackageId>> = FxHashMap::default();
             for runs in self.runs.chunk_by(|a, b| a.0 == b.0) {
-                for name in text::distinct(
-                    text::distinct(runs.iter().flat_map(|(_, run)| requests(run))).into_iter().map(family),
-                ) {
+                let requested = text::distinct(runs.iter().flat_map(|(_, run)| requests(run)));
+                for name in text::distinct(requested.into_iter().map(family)) {
                     askers.entry(name).or_default().push(runs[0].0);
                 }
             }

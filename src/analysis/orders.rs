@@ -73,13 +73,42 @@ impl<'a> Orders<'a> {
         }
     }
 
+    /// Follows pairs in both orders on all threads, before it is known that a conflict needs the reverse. An interpreter
+    /// cannot leave its thread, so only the start of the very first way is kept.
+    pub fn follow_ahead(&mut self, pairs: &[[Way; 2]]) {
+        let orders: Vec<[&Way; 2]> = pairs.iter().flat_map(|[one, other]| [[one, other], [other, one]]).collect();
+        let follow_from = |own: &mut Self, first: &Way| {
+            own.see(std::slice::from_ref(first));
+            for ways in orders.iter().filter(|ways| ways[0] == first) {
+                own.see(&ways.map(Way::clone));
+            }
+        };
+        let firsts = text::distinct(orders.iter().map(|ways| ways[0]));
+        let Some((kept, others)) = firsts.split_first() else { return };
+        let (context, refuser, mut seen) = (self.context, self.refuser, vec![FxHashMap::default(); others.len()]);
+        rayon::in_place_scope_fifo(|scope| {
+            for (first, seen) in others.iter().zip(&mut seen) {
+                scope.spawn_fifo(move |_| {
+                    let mut other = Self::new(context, refuser);
+                    follow_from(&mut other, first);
+                    *seen = other.seen;
+                });
+            }
+            follow_from(self, kept);
+        });
+        self.seen.extend(seen.into_iter().flatten());
+    }
+
     /// The finding, if the fault that a screen has shown is there when both imports are followed.
     pub fn confirm(&mut self, [first, second]: [Way; 2], suspect: &Fault) -> Option<Finding> {
-        self.follow_side_by_side(&first, &second);
         let is_same = |fault: &Fault| fault.shares_cause(suspect);
         let forward = self.worst(&[first.clone(), second.clone()], &is_same)?;
-        // If one package imports the other, the order is settled and that package fails alone.
-        let alone = [&second, &first].into_iter().find_map(|way| self.worst(std::slice::from_ref(way), &is_same));
+        // If one package imports the other, the order is settled and that package fails alone. One that only may
+        // import it tells less than the two imports do.
+        let settles = |alone: &Observation| (alone.reach, forward.reach) != (Reach::Uncertain, Reach::Certain);
+        let alone = [&second, &first]
+            .into_iter()
+            .find_map(|way| self.worst(std::slice::from_ref(way), &is_same).filter(settles));
         let (mut seen, order) = match alone {
             Some(alone) => (alone, Order::Fixed),
             None => match self
@@ -101,28 +130,6 @@ impl<'a> Orders<'a> {
             .details
             .extend((order == Order::Both).then(|| "Swapping the imports only moves the damage.".to_owned()));
         Some(Observation { order, ..seen }.finding(self.context))
-    }
-
-    /// A conflict needs both orders. Where neither import has been followed yet, each takes as long as the other, so a
-    /// second thread follows the reverse before it is known to be needed.
-    fn follow_side_by_side(&mut self, first: &Way, second: &Way) {
-        let is_new = |way: &Way| {
-            way.module.is_some() && !self.starts.contains_key(&way.module) && self.start_around(way).is_none()
-        };
-        if !is_new(first) || !is_new(second) || rayon::current_num_threads() == 1 {
-            return;
-        }
-        let (context, refuser, mut reversed) = (self.context, self.refuser, FxHashMap::default());
-        rayon::in_place_scope(|scope| {
-            scope.spawn(|_| {
-                let mut other = Self::new(context, refuser);
-                other.see(std::slice::from_ref(second));
-                other.see(&[second.clone(), first.clone()]);
-                reversed = other.seen;
-            });
-            self.see(&[first.clone(), second.clone()]);
-        });
-        self.seen.extend(reversed);
     }
 
     fn worst(&mut self, ways: &[Way], is_wanted: &dyn Fn(&Fault) -> bool) -> Option<Observation> {

@@ -1,21 +1,25 @@
 //! Conflicts between two packages: screened for every contest, and confirmed by following both imports.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::basis::{Basis, Scope};
 use super::orders::{Orders, Way};
 use super::story;
 use crate::checks::{self, Cause, Contest, Context, Fault, Party};
+use crate::memo::Memo;
 use crate::scenario::Run;
+use crate::text;
 use crate::verdict::{Evidence, Finding, Order, Reach, Verdict, grade};
 
 /// How many pairs of imports are followed for one cause before it is given up.
 const MOST_ATTEMPTS: usize = 12;
 /// How many pairs of packages are followed for one SONAME or runtime. For the rest, the screen is enough.
 const MOST_CLASHES: usize = 8;
+/// How many pairs of packages are followed at once, before the suspects are taken in turn.
+const MOST_AHEAD: usize = 4;
 
 /// A fault that the screen of a pair has, and neither party alone.
 struct Suspect<'c> {
@@ -35,6 +39,9 @@ pub(super) fn conflicts(context: &Context, scope: &Scope, basis: &mut Basis) -> 
     let (suspects, scenarios) = screen(context, parties, &contests);
     let refuser = |run: &Run, load| checks::refusal(context, run, load);
     let mut confirmations = Confirmations::new(context, parties, Orders::new(context, &refuser));
+    if rayon::current_num_threads() > 1 {
+        confirmations.orders.follow_ahead(&first_attempts(context, parties, &suspects));
+    }
     let (mut findings, mut origins) = (Vec::new(), Vec::new());
     for suspect in suspects {
         let package = package(suspect.party);
@@ -56,12 +63,23 @@ fn screen<'c>(context: &Context, parties: &[Party], contests: &'c [Contest]) -> 
         groups.map(|rivals| (rivals, contest.party))
     };
     let pairs: Vec<(&[usize], usize)> = contests.iter().flat_map(screens).collect();
-    let alone: Vec<OnceLock<Vec<Fault>>> = parties.iter().map(|_| OnceLock::new()).collect();
+    let alone = Memo::default();
     let suspects = pairs.par_iter().flat_map_iter(|&(rivals, party)| {
-        let faults = new_faults(context, [rivals[0], party].map(|party| (&parties[party], &alone[party])));
+        let faults = new_faults(context, parties, [rivals[0], party], &alone);
         faults.into_iter().map(move |fault| Suspect { fault, party, rivals })
     });
     (suspects.collect(), pairs.len())
+}
+
+/// The plain imports with which the first causes will be tried. Most suspects in the standard library come to nothing.
+fn first_attempts(context: &Context, parties: &[Party], suspects: &[Suspect]) -> Vec<[Way; 2]> {
+    let environment = context.environment;
+    let is_standard =
+        |&party: &usize| environment.package(environment.native(parties[party].root).package).is_standard_library;
+    let mut causes = FxHashSet::default();
+    let firsts = suspects.iter().filter(|suspect| causes.insert(&suspect.fault.causes));
+    let pairs = firsts.map(|suspect| [suspect.rivals[0], suspect.party]).filter(|pair| !pair.iter().any(is_standard));
+    text::distinct(pairs.take(MOST_AHEAD).map(|pair| pair.map(|party| Way::to(context, &parties[party], false))))
 }
 
 /// What following imports has shown so far, so that no more are followed than the verdict needs.
@@ -127,14 +145,14 @@ impl<'a> Confirmations<'a> {
     }
 }
 
-/// The faults of a pair that neither party has alone. Each comes with a place for the faults that it has.
-fn new_faults(context: &Context, parties: [(&Party, &OnceLock<Vec<Fault>>); 2]) -> Vec<Fault> {
-    let Some(run) = context.simulator.screen_pair(parties.map(|(party, _)| (party.root, &*party.run))) else {
+/// The faults of a pair that neither party has alone. `alone` keeps those of each party.
+fn new_faults(context: &Context, parties: &[Party], pair: [usize; 2], alone: &Memo<usize, Arc<[Fault]>>) -> Vec<Fault> {
+    let Some(run) = context.simulator.screen_pair(pair.map(|party| (parties[party].root, &*parties[party].run))) else {
         return Vec::new();
     };
     let mut faults = checks::inspect(context, &run);
-    for (party, alone) in parties {
-        let old = || alone.get_or_init(|| checks::inspect(context, &party.run));
+    for party in pair {
+        let old = || alone.get_or(&party, || checks::inspect(context, &parties[party].run).into());
         faults.retain(|fault| !old().iter().any(|old| old.shares_cause(fault)));
     }
     faults

@@ -45,7 +45,9 @@ pub(super) fn told(context: &Context, run: Option<&Run>, fault: Fault, evidence:
         let owned = finding.fault.objects.iter().filter(|path| environment.native_at(path).is_some());
         finding.files = owned.map(|path| stable_name(context, path)).collect();
     }
-    if let Some((run, load)) = run.zip(finding.fault.load).map(|(run, index)| (run, &*run.loads[index])) {
+    if let Some((run, index)) = run.zip(finding.fault.load) {
+        let run = &*run.up_to_sure(index);
+        let load = &*run.loads[index];
         add_chains(context, run, load, &mut finding);
         finding.order = text::distinct(run.steps.iter().take(load.step.map_or(0, |step| step + 1)).cloned());
         finding.statements = statements(context, run, &finding.fault, load);

@@ -35,7 +35,7 @@ pub struct Distribution {
     pub tags: Vec<String>,
     /// Its shared objects, and the `__init__.py` of its top-level packages.
     pub files: Vec<RecordEntry>,
-    /// What a user imports: its top-level packages and modules, or those inside a namespace.
+    /// What a user imports: its top-level packages and modules, or those inside a namespace. Its namesake is first.
     pub entries: Vec<String>,
     /// Its Python modules near the top, without its tests.
     pub modules: Vec<String>,

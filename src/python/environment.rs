@@ -119,6 +119,7 @@ impl Environment {
                 is_only_wheel || origin.is_some_and(|origin| origin.is_editable || is_projects(&origin.folder));
             let hooked = distribution.path_files.iter().flat_map(|file| environment.finder.hooked_by(file));
             distribution.entries = text::distinct(hooked.chain(std::mem::take(&mut distribution.entries)));
+            distribution.entries.sort_by_cached_key(|entry| metadata::normalized(entry) != distribution.name);
             environment.packages.push(Package {
                 distribution,
                 is_installed: true,

@@ -136,7 +136,9 @@ impl<'a> Following<'a> {
         session.run.absent.append(&mut evaluator.absent);
         for index in sure {
             if !session.run.loads[index].is_sure {
-                session.load_mut(index).is_sure = true;
+                let step = session.run.steps.len().checked_sub(1);
+                let load = session.load_mut(index);
+                (load.is_sure, load.sure_from) = (true, step);
             }
         }
         for outcome in outcomes {

@@ -1,5 +1,6 @@
 //! The record of one simulated process.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -53,6 +54,8 @@ pub struct Load {
     pub statement: u64,
     /// Whether it is made on every way through the code.
     pub is_sure: bool,
+    /// The step from which on that is so. An earlier one may already make it.
+    pub sure_from: Option<usize>,
     /// Whether it is made by a function that nothing was seen to call.
     pub is_on_use: bool,
     /// What became of its exception, if it raised one in code that was followed.
@@ -108,6 +111,7 @@ impl Load {
             site: None,
             statement: 0,
             is_sure: false,
+            sure_from: None,
             is_on_use: false,
             fate: None,
             is_guess: false,
@@ -194,6 +198,20 @@ impl Run {
                 && load.outcome.as_ref().is_ok_and(|opened| self.process.closure(opened.root).contains(&object))
         };
         self.load_of(object).is_some_and(|first| self.loads[first].is_sure || self.loads[first..].iter().any(brings))
+    }
+
+    /// The record as a story tells it: if a step only may make this load, and a later one surely does, the later gets it.
+    pub fn up_to_sure(&self, index: usize) -> Cow<'_, Self> {
+        let Load { step, sure_from: last, .. } = *self.loads[index];
+        let mut run = Cow::Borrowed(self);
+        if last > step {
+            for load in
+                run.to_mut().loads.iter_mut().filter(|load| load.step < load.sure_from && load.sure_from <= last)
+            {
+                Arc::make_mut(load).step = load.sure_from;
+            }
+        }
+        run
     }
 
     /// What the user did to bring a load about: "import zmq".

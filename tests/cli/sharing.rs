@@ -18,6 +18,17 @@ fn a_module_of_the_standard_library_can_be_the_victim() {
 }
 
 #[test]
+fn an_import_that_a_package_only_may_make_is_not_the_story() {
+    let sandbox = Sandbox::with(
+        r#"venv; global storage "$(printf 'int sqlite3_%s(void) { return 1; }' open_v2 prepare_v2 prepare_v3 step finalize)"
+        printf '%s\n' 'import time' 'if time.time() < 1:' '    import sqlite3' >>$SITE/storage/__init__.py"#,
+    );
+    sandbox.ok("env/bin/python -c 'import storage, sys; assert \"sqlite3\" not in sys.modules'");
+    let ran = sandbox.check("env").finds(&["warning symbol-interposition storage"]);
+    ran.prints("│ import sqlite3").prints("import storage, sqlite3").prints("sqlite3 before storage");
+}
+
+#[test]
 fn a_few_common_names_are_not_taken_for_a_library() {
     let sandbox = Sandbox::with(
         r#"venv; global video 'int open_log(void) { return 1; } int close_log(void) { return 1; } int debug(void) { return 1; }'

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
+
 use super::RULE;
 use super::parts::{Names, Part};
 use crate::checks::claims::{Key, KeyReader, Side};
@@ -20,6 +22,8 @@ use crate::text;
 /// Where only the names say that two files hold one library, it takes this many. Any number from 2 to 17 fits the
 /// pairs that were measured.
 const LEAST_UNKNOWN: usize = 10;
+/// Fewer lookups than this are not worth another thread.
+const LOOKUPS_FOR_THREAD: usize = 2048;
 
 struct Exports;
 
@@ -119,14 +123,16 @@ fn bindings<'p>(
         let Ok(symbols) = process[user].image.file.symbols() else { return Vec::new() };
         let is_captured = |name: &&[u8]| taken(user, name, captor);
         if symbols.all().len() >= shared.len() {
-            return shared.iter().copied().filter(is_captured).collect();
+            let places = (0..shared.len()).into_par_iter().with_min_len(LOOKUPS_FOR_THREAD);
+            return places.map(|place| shared[place]).filter(is_captured).collect();
         }
         let relocated = symbols.all().iter().filter(|symbol| !symbol.relocations.is_empty());
         relocated.map(|symbol| symbols.name(symbol)).filter(|name| shared.contains(name)).filter(is_captured).collect()
     };
     let kept_of = |user: ObjectId| {
         let Ok(symbols) = process[user].image.file.symbols() else { return Vec::new() };
-        let relocated = symbols.all().iter().filter(|symbol| !symbol.relocations.is_empty());
+        let all = symbols.all().par_iter().with_min_len(LOOKUPS_FOR_THREAD);
+        let relocated = all.filter(|symbol| !symbol.relocations.is_empty());
         let is_export = |symbol: &&Symbol| match user == displaced {
             true => symbol.is_strong(),
             false => {

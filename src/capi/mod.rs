@@ -10,7 +10,7 @@ mod survey;
 mod versioned;
 
 pub use refusal::{Mismatch, Refusal};
-pub use survey::Survey;
+pub use survey::{Known, Survey};
 
 /// Runs every reader on one file, as both the user and the provider.
 #[cfg(any(test, fuzzing))]

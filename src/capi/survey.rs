@@ -16,6 +16,12 @@ use crate::text;
 /// A package is read when one of its extensions is first asked about, and a provider's file once.
 pub struct Survey<'a> {
     environment: &'a Environment,
+    known: &'a Known,
+}
+
+/// What surveys of one environment have read.
+#[derive(Default)]
+pub struct Known {
     packages: Memo<PackageId, Arc<OnceLock<Refusals>>>,
     providers: Memo<NativeId, Arc<Provider>>,
     names: OnceLock<Option<ModuleNames>>,
@@ -40,16 +46,15 @@ struct Build {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(environment: &'a Environment) -> Self {
-        let (packages, providers) = Default::default();
-        Self { environment, packages, providers, names: OnceLock::new(), installed: OnceLock::new() }
+    pub fn new(environment: &'a Environment, known: &'a Known) -> Self {
+        Self { environment, known }
     }
 
     /// What an extension will refuse, the first that it meets coming first. `scope` gives its file and then
     /// its libraries.
     pub fn refusals<'f>(&self, id: NativeId, scope: impl Fn() -> Vec<&'f ElfFile>) -> Vec<Refusal> {
         let native = self.environment.native(id);
-        let slot = self.packages.get_or(&native.package, Arc::default);
+        let slot = self.known.packages.get_or(&native.package, Arc::default);
         let mut refusals = slot.get_or_init(|| self.package(native.package)).get(&id).cloned().unwrap_or_default();
         let rules = knowledge::capi().shared_library.iter().filter(|rule| native.module.as_ref() == Some(&rule.user));
         refusals.extend(rules.filter_map(|rule| shared_library::refusal(self.environment, rule, &scope())));
@@ -105,7 +110,9 @@ impl<'a> Survey<'a> {
     /// Python code can supply a module or a type that no file has. So the absence of one counts only
     /// where the user's metadata also excludes the installed release.
     fn cimports(&self, user: NativeId, file: &ElfFile, constants: &Region, build: &mut Build) -> Vec<Refusal> {
-        let Some(names) = self.names.get_or_init(|| ModuleNames::new(self.module_names())) else { return Vec::new() };
+        let Some(names) = self.known.names.get_or_init(|| ModuleNames::new(self.module_names())) else {
+            return Vec::new();
+        };
         let violations = self.environment.violations(self.environment.native(user).package);
         let violated: Vec<PackageId> = violations.map(|(_, installed)| installed).collect();
         let is_open = |module: &str| {
@@ -127,7 +134,7 @@ impl<'a> Survey<'a> {
             let native = self.environment.native(id);
             let Ok(file) = &native.file else { continue };
             let mut mismatches =
-                self.providers.get_or(&id, || Arc::new(Provider::new(file.clone()))).mismatches(&import);
+                self.known.providers.get_or(&id, || Arc::new(Provider::new(file.clone()))).mismatches(&import);
             mismatches.retain(|one| !matches!(one, Mismatch::MissingType { .. }) || violated.contains(&native.package));
             if mismatches.is_empty() && !import.types.is_empty() {
                 build.accepted_types.insert(import.module);
@@ -172,7 +179,7 @@ impl<'a> Survey<'a> {
             let package = self.environment.importing(&api.package)?;
             Some(Installed { api, package, number: versioned::installed(self.environment, api, package)? })
         };
-        self.installed.get_or_init(|| knowledge::capi().versioned.iter().filter_map(find).collect())
+        self.known.installed.get_or_init(|| knowledge::capi().versioned.iter().filter_map(find).collect())
     }
 }
 

@@ -29,6 +29,12 @@ type Code = Arc<BTreeMap<GpuCode, usize>>;
 /// The CUDA facts of an environment, each worked out when first needed.
 pub struct Inventory<'a> {
     environment: &'a Environment,
+    known: &'a Known,
+}
+
+/// What inventories of one environment have worked out.
+#[derive(Default)]
+pub struct Known {
     builds: OnceLock<(Vec<Build>, Vec<Gap>)>,
     versions: Memo<FileId, Option<Version>>,
     static_runtimes: Memo<FileId, Option<Version>>,
@@ -36,25 +42,19 @@ pub struct Inventory<'a> {
 }
 
 impl<'a> Inventory<'a> {
-    pub fn new(environment: &'a Environment) -> Self {
-        Self {
-            environment,
-            builds: OnceLock::new(),
-            versions: Memo::default(),
-            static_runtimes: Memo::default(),
-            code: Memo::default(),
-        }
+    pub fn new(environment: &'a Environment, known: &'a Known) -> Self {
+        Self { environment, known }
     }
 
     /// The installed frameworks that were built for CUDA.
     pub fn builds(&self) -> &[Build] {
-        &self.builds.get_or_init(|| build::find(self.environment)).0
+        &self.known.builds.get_or_init(|| build::find(self.environment)).0
     }
 
     /// The files that the questions so far needed, and that could not be read.
     pub fn gaps(&self) -> Vec<Gap> {
-        let stated = self.builds.get().into_iter().flat_map(|(_, gaps)| gaps).cloned();
-        stated.chain(self.code.values().into_iter().filter_map(Result::err)).collect()
+        let stated = self.known.builds.get().into_iter().flat_map(|(_, gaps)| gaps).cloned();
+        stated.chain(self.known.code.values().into_iter().filter_map(Result::err)).collect()
     }
 
     pub fn build(&self, top: &str) -> Option<&Build> {
@@ -63,12 +63,12 @@ impl<'a> Inventory<'a> {
 
     /// The release of a CUDA library, to as many numbers as its file reveals.
     pub fn version(&self, image: &Image) -> Option<Version> {
-        self.versions.get_or(&image.id(), || identity::version(self.environment, image))
+        self.known.versions.get_or(&image.id(), || identity::version(self.environment, image))
     }
 
     /// The release of the CUDA runtime that is linked into a file with GPU code.
     pub fn static_runtime(&self, image: &Image) -> Option<Version> {
-        self.static_runtimes.get_or(&image.id(), || identity::static_runtime(image))
+        self.known.static_runtimes.get_or(&image.id(), || identity::static_runtime(image))
     }
 
     /// How many pieces of each GPU code are in a package's own files and in some loaded ones, and the largest file.
@@ -106,7 +106,7 @@ impl<'a> Inventory<'a> {
     }
 
     fn code_of(&self, path: &Path, file: &ElfFile) -> Code {
-        let code = self.code.get_or(&file.content.id, || {
+        let code = self.known.code.get_or(&file.content.id, || {
             if family_of(path, file).is_some() || self.is_in_nvidias_wheel(path) {
                 return Ok(Arc::default());
             }

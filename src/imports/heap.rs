@@ -125,6 +125,10 @@ impl<'a> Heap<'a> {
         &mut self.spaces[id.0]
     }
 
+    pub fn reserve(&mut self, id: SpaceId, names: usize) {
+        self.space_mut(id).slots.reserve_exact(names);
+    }
+
     /// Frees the variables of a call that is over.
     pub fn clear(&mut self, id: SpaceId) {
         self.space_mut(id).slots = IndexMap::default();

@@ -232,6 +232,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let outer = self.enter_module(name.clone());
         let result = match source {
             Ok(source) => {
+                // Most statements of a module bind one name.
+                self.heap.reserve(space, source.top.statements().len());
                 let origin = Origin { module: name.clone(), file: Some(file.to_owned()), source, kind };
                 let frame = Frame { is_shown: true, ..Frame::of(Scope::of(space, origin)) };
                 self.in_frame(frame, |this| this.module_body(source.top.statements())).0

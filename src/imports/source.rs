@@ -1,6 +1,7 @@
 //! Python source, read and parsed once for all scenarios and trials. A function's body is parsed when
 //! it is first called.
 
+use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
@@ -13,6 +14,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::outline::{Cut, outline};
 use crate::files::{self, FileId, Files};
+use crate::memo::Memo;
 use crate::text;
 
 const LARGEST_SOURCE: u64 = 32 << 20;
@@ -32,12 +34,18 @@ type Body = (Cut, OnceLock<Result<Box<Block>, String>>);
 pub struct Sources {
     /// The cell keeps two threads that follow one package from both parsing all of it.
     files: FrozenMap<FileId, Box<OnceLock<Result<Source, String>>>>,
+    /// The file at each path, so that a second import asks the system nothing.
+    ids: Memo<OsString, FileId>,
     snippets: FrozenMap<String, Box<Result<Source, String>>>,
 }
 
 impl Sources {
     pub(super) fn file(&self, files: &Files, path: &Path) -> Result<&Source, String> {
+        if let Some(known) = self.ids.get(path.as_os_str()).and_then(|id| self.files.get(&id)?.get()) {
+            return known.as_ref().map_err(Clone::clone);
+        }
         let content = files.file(path).map_err(|error| files::cause(&error))?;
+        self.ids.set(path.into(), content.id);
         let read = || Source::parse(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?));
         self.files.insert_with(content.id, Box::default).get_or_init(read).as_ref().map_err(Clone::clone)
     }

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::run::Run;
 use super::traits::Traits;
-use crate::capi::Survey;
-use crate::cuda::Inventory;
+use crate::capi::{self, Survey};
+use crate::cuda::{self, Inventory};
 use crate::elf::{ElfFile, Platform};
 use crate::files::FileId;
 use crate::imports::Sources;
@@ -18,10 +18,12 @@ use crate::sharing::Sharing;
 /// A process that has just started, or why none can be simulated.
 pub(super) type Start = Result<Arc<Run>, String>;
 
-/// Facts about single files. They outlast a simulator, since trying a fix takes a new one.
+/// Facts about the files of one environment. They outlast a simulator, since trying a fix takes a new one.
 #[derive(Default)]
 pub struct FileFacts {
     pub sources: Sources,
+    cuda: cuda::Known,
+    capi: capi::Known,
     suppliers: SupplierCache,
     sharing: Sharing,
     traits: Memo<FileId, Traits>,
@@ -47,8 +49,8 @@ impl<'a> Simulator<'a> {
     pub fn new(environment: &'a Environment, settings: &Settings, facts: &'a FileFacts) -> Self {
         let mut simulator = Self {
             environment,
-            cuda: Inventory::new(environment),
-            capi: Survey::new(environment),
+            cuda: Inventory::new(environment, &facts.cuda),
+            capi: Survey::new(environment, &facts.capi),
             facts,
             preludes: Memo::default(),
             settings: Settings { assume_driver: true, ..settings.clone() },

@@ -73,10 +73,18 @@ impl<'a> Orders<'a> {
         }
     }
 
-    /// Follows pairs in both orders on all threads, before it is known that a conflict needs the reverse. An interpreter
-    /// cannot leave its thread, so only the start of the very first way is kept.
+    /// Follows new pairs in both orders on all threads, before it is known that a conflict needs the reverse. An
+    /// interpreter cannot leave its thread, so only the start of the very first way is kept.
     pub fn follow_ahead(&mut self, pairs: &[[Way; 2]]) {
-        let orders: Vec<[&Way; 2]> = pairs.iter().flat_map(|[one, other]| [[one, other], [other, one]]).collect();
+        if rayon::current_num_threads() == 1 {
+            return;
+        }
+        let has_start = |way: &Way| self.starts.contains_key(&way.module) || self.start_around(way).is_some();
+        let is_new = |ways: &&[Way; 2]| {
+            !self.seen.contains_key(&ways[..]) && ways.iter().all(|way| way.module.is_some() && !has_start(way))
+        };
+        let orders: Vec<[&Way; 2]> =
+            pairs.iter().filter(is_new).flat_map(|[one, other]| [[one, other], [other, one]]).collect();
         let follow_from = |own: &mut Self, first: &Way| {
             own.see(std::slice::from_ref(first));
             for ways in orders.iter().filter(|ways| ways[0] == first) {
@@ -101,6 +109,7 @@ impl<'a> Orders<'a> {
 
     /// The finding, if the fault that a screen has shown is there when both imports are followed.
     pub fn confirm(&mut self, [first, second]: [Way; 2], suspect: &Fault) -> Option<Finding> {
+        self.follow_ahead(&[[first.clone(), second.clone()]]);
         let is_same = |fault: &Fault| fault.shares_cause(suspect);
         let forward = self.worst(&[first.clone(), second.clone()], &is_same)?;
         // If one package imports the other, the order is settled and that package fails alone. One that only may

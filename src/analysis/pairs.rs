@@ -39,9 +39,7 @@ pub(super) fn conflicts(context: &Context, scope: &Scope, basis: &mut Basis) -> 
     let (suspects, scenarios) = screen(context, parties, &contests);
     let refuser = |run: &Run, load| checks::refusal(context, run, load);
     let mut confirmations = Confirmations::new(context, parties, Orders::new(context, &refuser));
-    if rayon::current_num_threads() > 1 {
-        confirmations.orders.follow_ahead(&first_attempts(context, parties, &suspects));
-    }
+    confirmations.orders.follow_ahead(&first_attempts(context, parties, &suspects));
     let (mut findings, mut origins) = (Vec::new(), Vec::new());
     for suspect in suspects {
         let package = package(suspect.party);

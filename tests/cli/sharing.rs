@@ -24,8 +24,18 @@ fn an_import_that_a_package_only_may_make_is_not_the_story() {
         printf '%s\n' 'import time' 'if time.time() < 1:' '    import sqlite3' >>$SITE/storage/__init__.py"#,
     );
     sandbox.ok("env/bin/python -c 'import storage, sys; assert \"sqlite3\" not in sys.modules'");
-    let ran = sandbox.check("env").finds(&["warning symbol-interposition storage"]);
-    ran.prints("│ import sqlite3").prints("import storage, sqlite3").prints("sqlite3 before storage");
+    sandbox.check("env").finds(&["warning symbol-interposition storage"]).prints("sqlite3 before storage");
+    sandbox.run("abilint env").prints("│ import sqlite3");
+}
+
+#[test]
+fn a_story_imports_a_distribution_by_its_own_name() {
+    let sandbox = Sandbox::with(
+        r#"venv; global video "$(codec 11)"; write $SITE/clips/__init__.py 'import video'; record video 1.0 video clips
+        library $SITE/image/libcodec.so.2 "$(codec 12)"; package image "$(codec_user 12)" $SITE/image/libcodec.so.2 "$BESIDE"
+        write $SITE/codecs_old/__init__.py 'import image'; record image 1.0 image codecs_old"#,
+    );
+    sandbox.run("abilint env").prints("│ import video").prints("│ import image").prints("import image before video");
 }
 
 #[test]

@@ -121,6 +121,9 @@ fn bindings<'p>(
     let taken = |user: ObjectId, name: &[u8], from: ObjectId| process.provider(user, name) == Some(from);
     let captured_of = |user: ObjectId| {
         let Ok(symbols) = process[user].image.file.symbols() else { return Vec::new() };
+        if !process.scope(user).any(|other| other == captor) {
+            return Vec::new();
+        }
         let is_captured = |name: &&[u8]| taken(user, name, captor);
         if symbols.all().len() >= shared.len() {
             let places = (0..shared.len()).into_par_iter().with_min_len(LOOKUPS_FOR_THREAD);

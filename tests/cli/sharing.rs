@@ -31,11 +31,12 @@ fn an_import_that_a_package_only_may_make_is_not_the_story() {
 #[test]
 fn a_story_imports_a_distribution_by_its_own_name() {
     let sandbox = Sandbox::with(
-        r#"venv; global video "$(codec 11)"; write $SITE/clips/__init__.py 'import video'; record video 1.0 video clips
+        r#"venv; global video "$(codec 11)"
         library $SITE/image/libcodec.so.2 "$(codec 12)"; package image "$(codec_user 12)" $SITE/image/libcodec.so.2 "$BESIDE"
-        write $SITE/codecs_old/__init__.py 'import image'; record image 1.0 image codecs_old"#,
+        library absent/libextra.so ''; extension image._extra '' absent/libextra.so
+        write $SITE/filters/__init__.py 'import image'; record image 1.0 image filters"#,
     );
-    sandbox.run("abilint env").prints("│ import video").prints("│ import image").prints("import image before video");
+    sandbox.run("abilint env").prints("│ import image").prints("import image before video");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -47,12 +47,17 @@ pub struct Finder {
     suffixes: Vec<String>,
     listings: Memo<OsString, Result<Arc<FxHashSet<OsString>>, Gap>>,
     found: Memo<String, Option<Arc<Module>>>,
+    /// Each editable install adds to `sys.path`, so it is indexed: its entries, and those that hold a name.
+    entries: FxHashSet<PathBuf>,
+    holders: OnceLock<FxHashMap<String, Vec<usize>>>,
 }
 
 impl Finder {
     /// `suffixes` are those of extension modules.
     pub(super) fn new(files: &Arc<Files>, path: Vec<PathBuf>, suffixes: &[String]) -> Self {
         Self {
+            entries: path.iter().cloned().collect(),
+            holders: OnceLock::new(),
             path,
             start_up: Vec::new(),
             mapped: Vec::new(),
@@ -85,6 +90,32 @@ impl Finder {
 
     /// The module of an undotted name in these folders.
     pub fn search(&self, folders: &[PathBuf], name: &str) -> Option<Module> {
+        if folders == self.path {
+            let holders = self.holders().get(text::stem(name))?;
+            return self.search_each(holders.iter().map(|&place| &self.path[place]), name);
+        }
+        self.search_each(folders.iter(), name)
+    }
+
+    /// The innermost entry of `sys.path` that a file or folder lies in, or is.
+    pub(super) fn base_of(&self, path: &Path) -> Option<&PathBuf> {
+        path.ancestors().find_map(|folder| self.entries.get(folder))
+    }
+
+    fn holders(&self) -> &FxHashMap<String, Vec<usize>> {
+        self.holders.get_or_init(|| {
+            let mut holders: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+            for (place, folder) in self.path.iter().enumerate() {
+                for stem in text::distinct(self.listing(folder).iter().filter_map(|name| name.to_str()).map(text::stem))
+                {
+                    holders.entry(stem.to_owned()).or_default().push(place);
+                }
+            }
+            holders
+        })
+    }
+
+    fn search_each<'f>(&self, folders: impl Iterator<Item = &'f PathBuf>, name: &str) -> Option<Module> {
         let mut portions = Vec::new();
         for folder in folders {
             let listing = self.listing(folder);

@@ -111,7 +111,9 @@ impl Environment {
     fn may_wrap(&self, file: &RecordEntry, extension: &Native) -> bool {
         let (name, Some(folder)) = (text::file_name(&file.path), file.path.parent()) else { return false };
         let module = text::stem(&extension.name()).to_owned();
-        if extension.module.as_ref() == Some(&extension.top) || self.finder.path.iter().any(|site| site == folder) {
+        if extension.module.as_ref() == Some(&extension.top)
+            || self.finder.base_of(folder).is_some_and(|base| base == folder)
+        {
             let wrapper = if name == "__init__.py" { text::file_name(folder) } else { text::stem(&name).into() };
             return module.trim_start_matches('_').starts_with(&*wrapper);
         }

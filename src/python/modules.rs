@@ -68,12 +68,7 @@ impl Environment {
     /// The folder that must be on `sys.path` for a native's module to be found, if it is not a site folder.
     pub fn extra_path_for(&self, native: &Native) -> Option<&Path> {
         let python = self.interpreter.as_ref()?;
-        let base = self
-            .finder
-            .path
-            .iter()
-            .filter(|base| native.path.starts_with(base))
-            .max_by_key(|base| base.as_os_str().len())?;
+        let base = self.finder.base_of(&native.path)?;
         (!python.sites.contains(base) && !base.starts_with(&python.standard_library)).then_some(base)
     }
 
@@ -87,8 +82,8 @@ impl Environment {
                 folder.parent().map(Into::into)
             };
         }
-        let bases = self.finder.path.iter().filter_map(|base| native.path.parent()?.strip_prefix(base).ok());
-        bases.min_by_key(|inner| inner.as_os_str().len()).map(Path::to_owned)
+        let folder = native.path.parent()?;
+        folder.strip_prefix(self.finder.base_of(folder)?).ok().map(Path::to_owned)
     }
 
     /// The extension of this name that is gone, or that only another interpreter would import.

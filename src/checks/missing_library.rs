@@ -59,7 +59,14 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         .involving(process, user)
         .naming(&names);
     fault.causes = shown.iter().map(|name| Cause::Library(text::unhashed(name))).collect();
-    fault.details.extend((tried.len() > 1).then(|| format!("It also tries {}.", text::list(&tried[1..], 6))));
+    if let [first, others @ ..] = &tried[..]
+        && !others.is_empty()
+    {
+        let is_plausible = |name: &&String| knowledge::python().is_linux_library(name) && !name.starts_with("liblib");
+        let others: Vec<&String> = others.iter().filter(is_plausible).collect();
+        fault.details.extend((!others.is_empty()).then(|| format!("It also tries {}.", text::list(&others, 6))));
+        fault = fault.symptom(format!("{first}: cannot open shared object file, or the package's own words for that"));
+    }
     let owner = user.map(|user| context.identity(&process[user].image.location));
     let owner = owner.or(importer.map(|package| context.environment.package(package).distribution.name.clone()));
     fault.variant_of = owner.map(|owner| (owner, text::family_name(&shown[0])));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::evaluator::{Eval, Evaluator};
+use super::evaluator::{Eval, Evaluator, Exit, Jump};
 use super::heap::{Kind, Lookup};
 use super::request::Loader;
 use super::value::{Definition, SpaceId, Value};
@@ -21,10 +21,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Lookup::Missing if matches!(object, Value::None) => this.fail_for_want("AttributeError"),
             Lookup::Missing => match this.fallback(object) {
-                Some(fallback) => this.call_with(&fallback, vec![Value::text(name)]),
+                Some(fallback) => this.ask_fallback(&fallback, name),
                 None => this.fail("AttributeError"),
             },
         })
+    }
+
+    /// Calls `__getattr__`. Code that was not followed may have set the name, and then it is never asked. So its
+    /// refusal counts only where a handler expects it, or a load has failed inside it.
+    fn ask_fallback(&mut self, fallback: &Value<'a>, name: &str) -> Eval<Value<'a>> {
+        let (mark, misses) = (self.mark(), self.misses.len());
+        let result = self.call_with(fallback, vec![Value::text(name)]);
+        let refusal = self.heap.get(self.builtins, "AttributeError").or(Value::Unknown);
+        let is_refusal = |exit: &Exit<'a>| matches!(&exit.jump, Jump::Raise(raised, false) if self.heap.is_instance(&raised.exception, &refusal) == Some(true));
+        if self.misses.len() > misses || !self.exits.iter().skip(mark.exits).all(is_refusal) {
+            return result;
+        }
+        self.exits.truncate(mark.exits);
+        if result.is_err() {
+            self.heap.branches.here = mark.branch;
+        }
+        Ok(result.unwrap_or_default())
     }
 
     /// `getattr` with a default.

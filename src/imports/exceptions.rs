@@ -5,7 +5,7 @@ use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry, WithItem};
 use super::evaluator::{Arrival, Eval, Evaluator, Exit, Halt, Handler, Jump, Mark, Raised, Suspended, Yields};
 use super::heap::Kind;
 use super::request::Loader;
-use super::value::{Value, any};
+use super::value::{OriginKind, Value, any};
 use crate::text;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
@@ -75,13 +75,16 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     /// The failed loads that a `raise` here is about: those since this function began, or in the statement
-    /// before. Failing those it is the package's last ones, unless something unknown has been tested since.
+    /// before. Failing those it is the package's last ones, unless something unknown has been tested since, or
+    /// another package's code raises.
     pub(super) fn recent_misses(&self) -> Vec<usize> {
         let near = self.misses.iter().skip(self.frame.first_miss).filter(|miss| miss.module == self.importer.module);
         let near: Vec<usize> = near.map(|miss| miss.load).collect();
         let package = text::stem(&self.importer.module);
         let last = self.misses.iter().rfind(|miss| text::stem(&miss.module) == package);
-        match last.filter(|last| near.is_empty() && self.here() <= last.branch) {
+        let origin = &self.frame.scope.origin;
+        let is_own = origin.kind != OriginKind::Package || text::stem(&origin.module) == package;
+        match last.filter(|last| is_own && near.is_empty() && self.here() <= last.branch) {
             Some(last) => {
                 let alike = self.misses.iter().filter(|miss| miss.module == last.module && miss.site == last.site);
                 alike.map(|miss| miss.load).collect()

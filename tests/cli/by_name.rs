@@ -22,6 +22,22 @@ fn a_wrapper_fails_without_its_library_and_passes_with_it() {
 }
 
 #[test]
+fn names_for_other_systems_are_left_out_of_the_story() {
+    let names = r#"("sense", "libsense.so.2", "bin/sense.dll", "lib/libsense.dylib")"#;
+    let sandbox = wrapper(
+        "__init__",
+        &format!(r#"'if not any([ctypes.util.find_library(name) for name in {names}]): raise OSError'"#),
+    );
+    sandbox.run("env/bin/python -c 'import sense'").complains("OSError");
+    sandbox
+        .run("abilint env")
+        .exits(1)
+        .prints("You would see: libsense.so: cannot open")
+        .omits("liblib")
+        .omits("It also");
+}
+
+#[test]
 fn a_wrapper_in_a_folder_of_packages_is_judged() {
     let sandbox = wrapper("__init__", r#"'ctypes.CDLL("libsense.so.1")'"#);
     sandbox.ok("mkdir vendor; mv $SITE/sense* vendor");

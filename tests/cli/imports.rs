@@ -153,3 +153,41 @@ fn what_a_framework_imports_before_its_first_load_comes_first() {
     sandbox.ok("env/bin/python -c 'import tensorflow'");
     sandbox.check("env --import tensorflow").exits(0).finds(&[]);
 }
+
+#[test]
+fn a_name_that_unseen_code_sets_does_not_end_the_import() {
+    let sandbox = Sandbox::with(
+        r#"venv; guarded vision libops.so.1; broken codec libcodec.so.1
+        write $SITE/arrays/__init__.py 'import time' 'globals()["int8" + str(time.time())[:0]] = int' \
+          'def __getattr__(name):' '    raise AttributeError(name)'
+        printf '%s\n' 'import arrays' 'arrays.int8' >>$SITE/vision/__init__.py
+        tail -n 4 $SITE/arrays/__init__.py >>$SITE/vision/__init__.py; printf '%s\n' 'import vision' 'vision.int8' >>$SITE/vision/__init__.py
+        write app.py 'import arrays' 'arrays.int8' 'import codec'"#,
+    );
+    sandbox.ok("env/bin/python -c 'import vision'");
+    sandbox.check("env --import vision").finds(&["warning missing-library vision", "note missing-library codec"]);
+    sandbox.run("env/bin/python app.py").complains("libcodec.so.1");
+    sandbox.check("env --script app.py").finds(&["error missing-library codec", "note missing-library vision"]);
+}
+
+#[test]
+fn what_another_package_raises_is_not_blamed_on_a_swallowed_failure() {
+    let sandbox = Sandbox::with(
+        r#"venv; guarded vision libops.so.1
+        write $SITE/checks.py 'def require(version):' '    raise RuntimeError(version)'
+        printf '%s\n' 'import checks' 'checks.require(2)' >>$SITE/vision/__init__.py"#,
+    );
+    sandbox.run("env/bin/python -c 'import vision'").complains("RuntimeError: 2");
+    sandbox.check("env --import vision").finds(&["warning missing-library vision"]);
+}
+
+#[test]
+fn a_lazy_attribute_that_imports_a_failed_module_again_ends_the_import() {
+    let sandbox = Sandbox::with(
+        r#"venv; guarded vision libops.so.1
+        printf '%s\n' 'def __getattr__(name):' '    if name != "ops": raise AttributeError(name)' '    import vision._core' \
+          'import vision' 'vision.ops' >>$SITE/vision/__init__.py"#,
+    );
+    sandbox.run("env/bin/python -c 'import vision'").complains("libops.so.1");
+    sandbox.check("env").finds(&["error missing-library vision"]);
+}

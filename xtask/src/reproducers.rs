@@ -17,8 +17,15 @@ use crate::{abilint, process};
 const TIME_LIMIT: &str = "120s";
 
 /// Words of a finding's symptom, and what a run must then print or end with.
-const SIGNS: [(&str, &str); 24] = [
+const SIGNS: [(&str, &str); 31] = [
     ("segmentation fault", "(signal 11)"),
+    ("an enum an abort", "(signal 6)"),
+    ("size changed", "size changed"),
+    ("compiled against API version", "multiarray failed to import"),
+    ("library version mismatch", "library version mismatch"),
+    ("(unknown location)", "the package is empty"),
+    ("the package's own words", "ImportError"),
+    ("the package's own words", "OSError"),
     ("SIGBUS", "(signal 7)"),
     ("an abort, ", "(signal 6)"),
     ("std::bad_cast", "std::bad_cast"),
@@ -179,7 +186,10 @@ impl Finding {
         let symptom = self.symptom.as_deref().unwrap_or_default();
         let shown = format!("{}({})", run.output, run.ending);
         let signs = SIGNS.iter().filter(|(stated, _)| symptom.contains(stated)).map(|(_, sign)| sign.to_string());
-        !run.succeeded && signs.chain(self.loader_messages(symptom)).any(|sign| shown.contains(&sign))
+        let quoted = symptom.split('`').skip(1).step_by(2).chain((!symptom.is_empty()).then_some(symptom));
+        let is_printed = |quote: &str| quote.split("...").all(|piece| shown.contains(piece));
+        let has_sign = signs.chain(self.loader_messages(symptom)).any(|sign| shown.contains(&sign));
+        !run.succeeded && (has_sign || quoted.into_iter().any(is_printed))
     }
 
     /// The loader stops at the first thing that it lacks, which may be any of those that the finding lists.

@@ -38,6 +38,16 @@ fn names_for_other_systems_are_left_out_of_the_story() {
 }
 
 #[test]
+fn a_folder_with_a_name_that_is_only_tried_is_no_damaged_library() {
+    let sandbox = wrapper("__init__", r#"'try: ctypes.CDLL("sense")' 'except OSError: pass'"#);
+    sandbox.ok("mkdir -p lib/sense; LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'");
+    sandbox.check("env --library-path lib").finds(&[]);
+    sandbox.ok("write $SITE/sense/__init__.py 'import ctypes' 'ctypes.CDLL(\"sense\")'");
+    sandbox.run("LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'").complains("OSError");
+    sandbox.check("env --library-path lib").exits(1);
+}
+
+#[test]
 fn a_wrapper_in_a_folder_of_packages_is_judged() {
     let sandbox = wrapper("__init__", r#"'ctypes.CDLL("libsense.so.1")'"#);
     sandbox.ok("mkdir vendor; mv $SITE/sense* vendor");

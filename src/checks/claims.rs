@@ -294,13 +294,15 @@ fn meeting_keys<'h, 'r>(context: &Context, holders: &'h [Holder<'r>]) -> Vec<(&'
         keys
     };
     let mut keys: Vec<_> = firsts().collect::<Vec<_>>().into_par_iter().flat_map_iter(read).collect();
-    keys.sort_unstable();
-    let index: FxHashMap<u64, &[_]> = keys.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same)).collect();
+    keys.par_sort_unstable();
+    // Going backwards leaves the place of the first key of each name.
+    let starts: FxHashMap<u64, usize> = keys.iter().enumerate().rev().map(|(start, key)| (key.0, start)).collect();
     let rivals = |second: &'h Holder<'r>| {
         let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
         if firsts().any(|(_, first)| first.home != second.home) {
             second.reader.read(context, second.image, &mut |key| {
-                for &(_, place, variant) in index.get(&key.name).copied().unwrap_or_default() {
+                let rest = starts.get(&key.name).map_or(&[][..], |&start| &keys[start..]);
+                for &(_, place, variant) in rest.iter().take_while(|other| other.0 == key.name) {
                     if variant != key.variant && holders[place].home != second.home {
                         *counts.entry(place).or_default() += 1;
                     }

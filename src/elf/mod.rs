@@ -38,7 +38,7 @@ pub use memory::{Memory, Region};
 pub use registers::Value;
 pub use relocations::{GnuRelocation, Relocations};
 pub use store::Store;
-pub use symbols::{Symbol, Symbols};
+pub use symbols::{LOOKUPS_FOR_THREAD, Symbol, Symbols};
 pub use versions::Versions;
 
 use crate::files::{self, Content};

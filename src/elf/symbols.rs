@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, Sym};
 use object::{Endianness, U16};
+use rayon::prelude::*;
 
 use super::hash::HashTable;
 use super::namesakes::Namesakes;
@@ -14,6 +15,8 @@ use super::relocations::{self, GnuRelocation, MOST_SYMBOLS, Relocations};
 use super::{Defect, ElfFile, Name, string_at};
 
 const WHAT: &str = "symbol table";
+/// Fewer lookups than this are not worth another thread.
+pub const LOOKUPS_FOR_THREAD: usize = 2048;
 
 pub struct Symbol {
     pub value: u64,
@@ -147,25 +150,36 @@ impl Symbols {
         self.unique.iter().map(|&index| (index, &self.table[index as usize]))
     }
 
-    /// The index of each strong definition, and a hash of its name that is the same in every file.
-    pub fn strong_hashes(&self) -> impl Iterator<Item = (u32, u32)> {
-        let strong = (0..).zip(&self.table).filter(|(_, symbol)| symbol.is_strong());
-        strong.map(|(index, symbol)| {
-            (index, self.hash.stored(index).unwrap_or_else(|| Name::new(self.name(symbol)).hash & !1))
-        })
+    /// For each strong definition, a hash of its name that is the same in every file.
+    pub fn strong_hashes(&self) -> impl Iterator<Item = u32> {
+        (0..self.table.len() as u32).filter_map(|index| self.strong_hash(index))
+    }
+
+    fn strong_hash(&self, index: u32) -> Option<u32> {
+        let symbol = self.table.get(index as usize).filter(|symbol| symbol.is_strong())?;
+        Some(self.hash.stored(index).unwrap_or_else(|| Name::new(self.name(symbol)).hash & !1))
     }
 
     /// The indexes of its strong definitions that another file has too. It takes the time of the smaller table.
     pub fn strong_in_both(&self, other: &Self) -> Vec<u32> {
         let is_smaller = self.table.len() <= other.table.len();
         let (smaller, larger) = if is_smaller { (self, other) } else { (other, self) };
-        let suspects = smaller.strong_hashes().filter(|&(_, hash)| larger.hash.may_hold(hash));
-        let in_both = |(index, _): (u32, u32)| {
+        let in_both = |index: u32| {
+            smaller.strong_hash(index).filter(|&hash| larger.hash.may_hold(hash))?;
             let name = Name::new(smaller.name(&smaller.table[index as usize]));
             let is_match = |&index: &u32| larger.if_named(index, name).is_some_and(Symbol::is_strong);
             larger.hash.candidates(name).find(is_match).map(|theirs| if is_smaller { index } else { theirs })
         };
-        suspects.filter_map(in_both).collect()
+        (0..smaller.table.len() as u32).into_par_iter().with_min_len(LOOKUPS_FOR_THREAD).filter_map(in_both).collect()
+    }
+
+    /// Whether the name of one of its strong definitions may be in another file's hash table, as any kind of symbol.
+    pub fn has_strong_in(&self, other: &Self) -> bool {
+        if self.table.len() <= other.table.len() {
+            return self.strong_hashes().any(|hash| other.hash.may_hold(hash));
+        }
+        let mut offered = other.table.iter().filter(|symbol| symbol.is_defined() || symbol.value != 0);
+        offered.any(|symbol| self.hashed(Name::new(other.name(symbol))).any(Symbol::is_strong))
     }
 
     /// A number that is equal for files that export the same names.

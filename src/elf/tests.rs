@@ -238,3 +238,25 @@ fn a_string_is_found_across_the_chunks_of_a_search() {
         assert_eq!(file.any_string(&["needles", "needle", "thread"]), Some("needle"), "{padding}");
     }
 }
+
+#[test]
+fn a_strong_name_is_found_in_a_smaller_or_larger_file_as_any_definition() {
+    let folder = tempfile::tempdir().unwrap();
+    let build = |code: &str, style: &str| {
+        std::fs::write(folder.path().join("a.c"), code).unwrap();
+        run(Command::new("cc").current_dir(&folder).args(["-shared", "-fPIC", "a.c", "-o", "a.so", style]));
+        parse(&std::fs::read(folder.path().join("a.so")).unwrap()).unwrap()
+    };
+    let own = build("int shared = 1, own = 1; __attribute__((weak)) int merged = 1;", "-Wl,--hash-style=gnu");
+    for more in ["", "int a = 1, b = 1, c = 1, d = 1;"] {
+        for (code, style, expected) in [
+            ("int shared = 1;", "-Wl,--hash-style=sysv", true),
+            ("__attribute__((weak)) int shared = 1;", "-Wl,--hash-style=gnu", true),
+            ("int merged = 1;", "-Wl,--hash-style=gnu", false),
+            ("extern int shared; int *use = &shared;", "-Wl,--hash-style=gnu", false),
+        ] {
+            let other = build(&[code, more].concat(), style);
+            assert_eq!(own.symbols().unwrap().has_strong_in(other.symbols().unwrap()), expected, "{code} {more}");
+        }
+    }
+}

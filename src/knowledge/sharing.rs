@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Anchored, BuildError, Input, MatchKind, StartKind};
 use semver::VersionReq;
 use serde::Deserialize;
 
@@ -108,8 +109,8 @@ pub struct Copies {
 impl Copies {
     /// The well-known library that a symbol belongs to.
     pub fn library_of(&self, symbol: &[u8]) -> Option<&str> {
-        let starts = |prefix: &String| symbol.starts_with(prefix.as_bytes());
-        self.libraries.prefixes.iter().find(|(_, prefixes)| prefixes.iter().any(starts)).map(|(name, _)| name.as_str())
+        let Owners { prefixes, libraries } = &self.libraries.prefixes;
+        Some(&libraries[prefixes.first_of(symbol)?])
     }
 
     pub fn identity(&self, library: &str) -> Option<&Identity> {
@@ -128,7 +129,7 @@ pub struct Identity {
 #[derive(Deserialize)]
 pub struct Tolerated {
     files: Vec<String>,
-    prefixes: Vec<String>,
+    prefixes: Prefixes,
     suffixes: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
@@ -141,7 +142,7 @@ impl Tolerated {
 
     pub fn has_symbol(&self, name: &[u8]) -> bool {
         let is_mangled = name.starts_with(b"_Z");
-        self.prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+        self.prefixes.first_of(name).is_some()
             || (!is_mangled && self.suffixes.iter().any(|suffix| name.ends_with(suffix.as_bytes())))
     }
 }
@@ -159,10 +160,50 @@ pub struct Allocator {
 
 #[derive(Deserialize)]
 struct Libraries {
-    prefixes: BTreeMap<String, Vec<String>>,
+    prefixes: Owners,
     identities: BTreeMap<String, Identity>,
     #[serde(rename = "source")]
     _source: Source,
+}
+
+/// The starts of names. A large library has a hundred thousand names to try.
+#[derive(Deserialize)]
+#[serde(try_from = "Vec<String>")]
+struct Prefixes(AhoCorasick);
+
+impl Prefixes {
+    /// The place of the first that a name starts with.
+    fn first_of(&self, name: &[u8]) -> Option<usize> {
+        Some(self.0.find(Input::new(name).anchored(Anchored::Yes))?.pattern().as_usize())
+    }
+}
+
+impl TryFrom<Vec<String>> for Prefixes {
+    type Error = BuildError;
+
+    fn try_from(prefixes: Vec<String>) -> Result<Self, BuildError> {
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(AhoCorasickKind::ContiguousNFA)).start_kind(StartKind::Anchored).prefilter(false);
+        builder.match_kind(MatchKind::LeftmostFirst).build(prefixes).map(Self)
+    }
+}
+
+/// Prefixes, and the library of each.
+#[derive(Deserialize)]
+#[serde(try_from = "BTreeMap<String, Vec<String>>")]
+struct Owners {
+    prefixes: Prefixes,
+    libraries: Vec<String>,
+}
+
+impl TryFrom<BTreeMap<String, Vec<String>>> for Owners {
+    type Error = BuildError;
+
+    fn try_from(table: BTreeMap<String, Vec<String>>) -> Result<Self, BuildError> {
+        let rows = table.into_iter().flat_map(|(library, all)| all.into_iter().map(move |one| (one, library.clone())));
+        let (prefixes, libraries): (Vec<String>, _) = rows.unzip();
+        Ok(Self { prefixes: prefixes.try_into()?, libraries })
+    }
 }
 
 #[cfg(test)]
@@ -170,10 +211,17 @@ mod tests {
     #[test]
     fn each_known_library_has_an_identity_whose_marks_are_its_own_names() {
         let copies = crate::knowledge::copies();
-        for library in copies.libraries.prefixes.keys() {
+        for library in &copies.libraries.prefixes.libraries {
             for mark in &copies.identity(library).unwrap().marks {
                 assert_eq!(copies.library_of(mark.as_bytes()), Some(library.as_str()));
             }
         }
+    }
+
+    #[test]
+    fn a_prefix_counts_only_at_the_start_of_a_name() {
+        let prefixes = super::Prefixes::try_from(["_ZN4absl", "png_", "N4"].map(str::to_owned).to_vec()).unwrap();
+        let places = ["png_read", "_ZN4absl3Foo", "my_png_read", "_ZN4mine", "png", ""];
+        assert_eq!(places.map(|name| prefixes.first_of(name.as_bytes())), [Some(1), Some(0), None, None, None, None]);
     }
 }

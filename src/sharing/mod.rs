@@ -33,6 +33,7 @@ pub struct Sharing {
     candidates: KeyMemo,
     bound: KeyMemo,
     overlaps: Memo<[FileId; 2], Arc<Overlap>>,
+    meetings: Memo<[FileId; 2], bool>,
     splits: Memo<Vec<Vec<FileId>>, Option<Arc<Split>>>,
 }
 
@@ -59,6 +60,14 @@ impl Sharing {
     /// `scopes` are all that the split depends on.
     pub fn split(&self, scopes: &[Vec<FileId>], work_out: impl FnOnce() -> Option<Split>) -> Option<Arc<Split>> {
         self.splits.get_or(scopes, || work_out().map(Arc::new))
+    }
+
+    /// Whether a lookup for one of a file's strong definitions may end in another file.
+    pub fn meets(&self, own: &Image, other: &Image) -> bool {
+        self.meetings.get_or(&[own.id(), other.id()], || match (own.file.symbols(), other.file.symbols()) {
+            (Ok(own), Ok(other)) => own.has_strong_in(other),
+            _ => false,
+        })
     }
 
     /// What a file exports that another exports too.

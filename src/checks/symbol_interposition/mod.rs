@@ -1,6 +1,7 @@
 //! Private copies that meet. Each way in which they do has a file of its own.
 
 mod allocator;
+mod bindings;
 mod parts;
 mod split;
 mod unique;

@@ -1,19 +1,18 @@
 //! A library whose calls go to another package's copy: some of them, or all if that is of another major.
 //!
-//! The *captor* comes first in a scope, and the *displaced* file is the one that its users were linked with. A name is
-//! *captured* if a user takes it from the captor, and *kept* if the same user takes it from the displaced file.
+//! The *captor* comes first in a scope, and the *displaced* file is the one that its users were linked with.
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
-
 use super::RULE;
-use super::parts::{Names, Part};
+use super::bindings::{Bindings, Lookups, users};
+use super::parts::Part;
 use crate::checks::claims::{Key, KeyReader, Side};
 use crate::checks::fault::MOST_SYMBOLS;
 use crate::checks::{Cause, Claim, Context, Fault, Harm, Stance};
-use crate::elf::{Name, Symbol, Symbols};
-use crate::knowledge::{self, Version};
+use crate::elf::{Name, Symbols};
+use crate::files::FileId;
+use crate::knowledge::Version;
 use crate::loader::{Image, ObjectId, Process};
 use crate::scenario::Run;
 use crate::sharing::{LEAST_SHARED, Split};
@@ -22,15 +21,13 @@ use crate::text;
 /// Where only the names say that two files hold one library, it takes this many. Any number from 2 to 17 fits the
 /// pairs that were measured.
 const LEAST_UNKNOWN: usize = 10;
-/// Fewer lookups than this are not worth another thread.
-const LOOKUPS_FOR_THREAD: usize = 2048;
 
 struct Exports;
 
 impl KeyReader for Exports {
     fn read(&'static self, _: &Context, image: &Image, each: &mut dyn FnMut(Key)) {
         let (Ok(symbols), file) = (image.file.symbols(), Key::new((), image.id())) else { return };
-        symbols.strong_hashes().for_each(|(_, hash)| each(Key { name: hash.into(), ..file }));
+        symbols.strong_hashes().for_each(|hash| each(Key { name: hash.into(), ..file }));
     }
 
     fn least(&self) -> usize {
@@ -59,7 +56,8 @@ pub(super) fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 
 pub(super) fn detect(context: &Context, run: &Run) -> Vec<Fault> {
     let copies = copies(context, &run.process, &libraries(context, run));
-    let mut faults: Vec<_> = copies.into_iter().filter_map(|copies| judge(context, run, copies)).collect();
+    let lookups = Lookups::new(&run.process);
+    let mut faults: Vec<_> = copies.into_iter().filter_map(|copies| judge(context, run, &lookups, copies)).collect();
     faults.sort_by_key(|(captured, fault)| (fault.harm == Harm::Latent, Reverse(*captured)));
     faults.into_iter().map(|(_, fault)| fault).collect()
 }
@@ -92,90 +90,14 @@ fn copies(context: &Context, process: &Process, libraries: &[ObjectId]) -> Vec<[
     text::distinct(copies)
 }
 
-#[derive(Default)]
-struct Bindings<'p> {
-    captured: Names<'p>,
-    kept: Names<'p>,
-    /// The last object that makes the displaced file's code run, or whose own calls are captured.
-    user: Option<ObjectId>,
-}
-
-/// The objects that were linked with the displaced file, itself among them. One that links the captor, or comes with
-/// it, has chosen that.
-fn users(context: &Context, process: &Process, [captor, displaced]: [ObjectId; 2]) -> Vec<ObjectId> {
-    let is_user = |&user: &ObjectId| {
-        context.are_apart(&process[user].image, &process[captor].image) && {
-            let closure = process.closure(user);
-            closure.contains(&displaced) && !closure.contains(&captor)
-        }
-    };
-    process.ids().filter(is_user).collect()
-}
-
-fn bindings<'p>(
-    process: &'p Process,
-    [captor, displaced]: [ObjectId; 2],
-    users: &[ObjectId],
-    shared: &Names<'p>,
-) -> Bindings<'p> {
-    let taken = |user: ObjectId, name: &[u8], from: ObjectId| process.provider(user, name) == Some(from);
-    let captured_of = |user: ObjectId| {
-        let Ok(symbols) = process[user].image.file.symbols() else { return Vec::new() };
-        if !process.scope(user).any(|other| other == captor) {
-            return Vec::new();
-        }
-        let is_captured = |name: &&[u8]| taken(user, name, captor);
-        if symbols.all().len() >= shared.len() {
-            let places = (0..shared.len()).into_par_iter().with_min_len(LOOKUPS_FOR_THREAD);
-            return places.map(|place| shared[place]).filter(is_captured).collect();
-        }
-        let relocated = symbols.all().iter().filter(|symbol| !symbol.relocations.is_empty());
-        relocated.map(|symbol| symbols.name(symbol)).filter(|name| shared.contains(name)).filter(is_captured).collect()
-    };
-    let kept_of = |user: ObjectId| {
-        let Ok(symbols) = process[user].image.file.symbols() else { return Vec::new() };
-        let all = symbols.all().par_iter().with_min_len(LOOKUPS_FOR_THREAD);
-        let relocated = all.filter(|symbol| !symbol.relocations.is_empty());
-        let is_export = |symbol: &&Symbol| match user == displaced {
-            true => symbol.is_strong(),
-            false => {
-                process[displaced].image.file.export(Name::new(symbols.name(symbol))).is_some_and(Symbol::is_strong)
-            }
-        };
-        let is_kept = |name: &&[u8]| !knowledge::copies().tolerated.has_symbol(name) && taken(user, name, displaced);
-        relocated.filter(is_export).map(|symbol| symbols.name(symbol)).filter(is_kept).collect()
-    };
-    let mut bindings = Bindings::default();
-    // The displaced file's own references matter only if some of its code runs.
-    let mut caller = process[displaced].parent.is_none().then_some(displaced);
-    for &user in users.iter().filter(|&&user| user != displaced) {
-        let (captured, kept) = (captured_of(user), kept_of(user));
-        if !kept.is_empty() {
-            caller = Some(user);
-        }
-        if !captured.is_empty() {
-            bindings.user = if kept.is_empty() { bindings.user.or(Some(user)) } else { Some(user) };
-            bindings.captured.extend(captured);
-            bindings.kept.extend(kept);
-        }
-    }
-    let own = if caller.is_some() && users.contains(&displaced) { captured_of(displaced) } else { Vec::new() };
-    if !own.is_empty() {
-        bindings.user = if bindings.kept.is_empty() { caller } else { bindings.user };
-        bindings.captured.extend(own);
-        bindings.kept.extend(kept_of(displaced));
-    }
-    bindings
-}
-
-fn split(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[ObjectId]) -> Option<Split> {
-    let [theirs, ours] = copies.map(|object| &*process[object].image);
+fn split(context: &Context, lookups: &Lookups, copies: [ObjectId; 2], users: &[ObjectId]) -> Option<Split> {
+    let [theirs, ours] = copies.map(|object| &*lookups.process[object].image);
     let (symbols, overlap) = (ours.file.symbols().ok()?, context.simulator.sharing().overlap(ours, theirs));
-    let shared: Names = overlap.shared.iter().map(|&index| symbols.name(&symbols.all()[index as usize])).collect();
-    let Bindings { captured, kept, user } = bindings(process, copies, users, &shared);
+    let Bindings { captured, kept, user } = lookups.bindings(copies, users);
     let [(their_name, _), (our_name, _)] = [theirs, ours].map(release);
     let is_namesake = their_name == our_name;
-    let part = Part::of(captured, kept, (is_namesake || 2 * shared.len() >= symbols.strong_count).then_some(our_name))?;
+    let is_whole = is_namesake || 2 * overlap.shared.len() >= symbols.strong_count;
+    let part = Part::of(captured, kept, is_whole.then_some(our_name))?;
     let [their_owner, our_owner] = [theirs, ours].map(|image| context.environment.owner(&image.location));
     let least = match is_namesake || part.is_known {
         true => LEAST_SHARED,
@@ -198,15 +120,28 @@ fn split(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[O
     })
 }
 
+/// All that a split depends on. Most of a scope has none of the displaced file's names, and differs between processes.
+fn scopes(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[ObjectId]) -> Vec<Vec<FileId>> {
+    let (displaced, file) = (&process[copies[1]], |object: ObjectId| process[object].image.id());
+    let mut known = vec![None; process.ids().len()];
+    let mut matters = |&object: &ObjectId| {
+        let meets = || context.simulator.sharing().meets(&displaced.image, &process[object].image);
+        *known[object.position()].get_or_insert_with(meets)
+    };
+    let opened = displaced.parent.is_none().then_some(copies[1]);
+    let mut scopes = vec![copies.into_iter().chain(opened).map(file).collect()];
+    for &user in users {
+        scopes.push([user].into_iter().chain(process.scope(user).filter(&mut matters)).map(file).collect());
+    }
+    scopes
+}
+
 /// The fault of one captor, and how many names it captures.
-fn judge(context: &Context, run: &Run, [captor, displaced]: [ObjectId; 2]) -> Option<(usize, Fault)> {
-    let (process, users) = (&run.process, users(context, &run.process, [captor, displaced]));
+fn judge(context: &Context, run: &Run, lookups: &Lookups, copies: [ObjectId; 2]) -> Option<(usize, Fault)> {
+    let ([captor, displaced], process, users) = (copies, &run.process, users(context, &run.process, copies));
     let [theirs, ours] = [captor, displaced].map(|object| &*process[object].image);
-    let file = |object: ObjectId| process[object].image.id();
-    let opened = process[displaced].parent.is_none().then_some(displaced);
-    let mut scopes = vec![[captor, displaced].into_iter().chain(opened).map(file).collect()];
-    scopes.extend(users.iter().map(|&user| [user].into_iter().chain(process.scope(user)).map(file).collect()));
-    let split = context.simulator.sharing().split(&scopes, || split(context, process, [captor, displaced], &users))?;
+    let scopes = scopes(context, process, copies, &users);
+    let split = context.simulator.sharing().split(&scopes, || split(context, lookups, copies, &users))?;
     let Split { library, captured: (count, sample), kept, rebuilt, .. } = &*split;
     let ([(their_name, their_major), (our_name, our_major)], user) = ([theirs, ours].map(release), users[split.user]);
     let is_namesake = their_name == our_name;

@@ -11,7 +11,8 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Makes every line ending `\n`, as Python does when it reads text.
 pub fn with_unix_lines(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+    let is_unix = memchr::memchr(b'\r', text.as_bytes()).is_none();
+    if is_unix { text } else { text.replace("\r\n", "\n").replace('\r', "\n") }
 }
 
 /// The number of the line that holds a byte offset, from 1.

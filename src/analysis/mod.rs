@@ -22,7 +22,7 @@ use crate::checks::{self, Context, Limits};
 use crate::cuda::Deployment;
 use crate::elf::Store;
 use crate::files::{Files, Gap};
-use crate::imports::{self, Sources, World};
+use crate::imports::{self, World};
 use crate::loader::Settings;
 use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
@@ -46,7 +46,7 @@ pub struct Inputs {
 pub fn read(files: &Arc<Files>, machine: &Arc<Machine>, store: &Arc<Store>, layout: &Layout) -> Environment {
     let mut path = SearchPath::read(files, machine, layout);
     if let Some(python) = &layout.interpreter {
-        let (finder, sources) = (path.finder(), Sources::default());
+        let (finder, sources) = (path.finder(), Arc::default());
         let (additions, gaps) =
             imports::added_folders(World { files, machine, python, finder: &finder, sources: &sources });
         path.extend(additions);

@@ -67,7 +67,7 @@ impl Branches {
     }
 
     pub fn implies(&mut self, branch: Branch, other: Branch) {
-        if other != Branch::TRUNK {
+        if other != Branch::TRUNK && other != branch {
             self.implications.push((branch, other));
         }
     }

@@ -200,8 +200,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Evaluates a decorator or a default, which Python would have done when the function was defined.
     fn in_scope(&mut self, scope: &Rc<Scope<'a>>, expression: &'a Expr) -> Eval<Value<'a>> {
-        let frame = Frame { scope: scope.clone(), ..self.inner_frame(Scope::empty(self.builtins)) };
-        self.in_frame(frame, |this| this.expression(expression)).0
+        self.in_frame(self.inner_frame(scope.clone()), |this| this.expression(expression)).0
     }
 
     fn is_passed_over(&self, function: &Function<'a>) -> bool {
@@ -230,20 +229,17 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         yields: Yields<'a>,
     ) -> (Eval<Value<'a>>, Yields<'a>) {
         let scope = &function.scope;
-        let (parameters, body) = match function.definition {
+        let (block, parameters, body) = match function.definition {
             _ if self.is_passed_over(function) => return (Ok(self.not_followed(&arguments)), yields),
             Definition::Def(definition) if definition.is_async => return (Ok(Value::Unknown), yields),
-            Definition::Def(definition) => {
-                (Some(&*definition.parameters), scope.origin.source.body(scope.block, &definition.body))
-            }
-            Definition::Lambda(lambda) => (lambda.parameters.as_deref(), Ok((scope.block, &[][..]))),
-        };
-        let (block, body) = match body {
-            Ok(body) => body,
-            Err(reason) => {
-                self.note_gap(scope.origin.file.as_deref(), reason);
-                return (Ok(self.not_followed(&arguments)), yields);
-            }
+            Definition::Def(definition) => match scope.origin.source.function(scope.block, definition) {
+                Ok((block, whole)) => (block, Some(&*whole.parameters), &whole.body[..]),
+                Err(reason) => {
+                    self.note_gap(scope.origin.file.as_deref(), reason);
+                    return (Ok(self.not_followed(&arguments)), yields);
+                }
+            },
+            Definition::Lambda(lambda) => (scope.block, lambda.parameters.as_deref(), &[][..]),
         };
         let space = self.heap.new_space(Kind::Plain);
         let frame = Frame {

@@ -7,6 +7,7 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::ahead::Ahead;
 use super::branches::Branch;
 use super::heap::{Heap, Items, Kind};
 use super::request::Loader;
@@ -25,11 +26,11 @@ const DEEPEST: usize = 2500;
 /// All that an interpreter can see of the target.
 #[derive(Clone, Copy)]
 pub struct World<'a> {
-    pub files: &'a Files,
+    pub files: &'a Arc<Files>,
     pub machine: &'a Machine,
     pub python: &'a Interpreter,
     pub finder: &'a Finder,
-    pub sources: &'a Sources,
+    pub sources: &'a Arc<Sources>,
 }
 
 /// Whose source is followed.
@@ -198,6 +199,7 @@ pub struct Evaluator<'a, L> {
     /// The steps that each function, by its address, has taken without an effect.
     pub(super) fruitless: FxHashMap<usize, u64>,
     pub(super) steps: u64,
+    pub(super) ahead: Option<Arc<Ahead>>,
     import_limit: u64,
     depth: usize,
 }
@@ -231,6 +233,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             eager_generators: 0,
             fruitless: FxHashMap::default(),
             steps: 0,
+            ahead: None,
             import_limit: STEPS_FOR_IMPORT,
             depth: 0,
         }
@@ -246,7 +249,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn top_level<T>(&mut self, run: impl FnOnce(&mut Self) -> Eval<T>) -> Outcome {
         self.import_limit = self.steps + STEPS_FOR_IMPORT;
         self.begin_statement();
+        self.ahead = Ahead::new(self.world.files, self.world.sources);
         let may_complete = run(self).is_ok();
+        self.ahead = None;
         self.heap.branches.here = Branch::TRUNK;
         let causes = |exit: Exit| if let Jump::Raise(raised, _) = exit.jump { raised.causes } else { Vec::new() };
         Outcome { may_complete, uncaught: crate::text::distinct(self.exits.drain(..).flat_map(causes)) }
@@ -289,8 +294,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn of(scope: Scope<'a>) -> Self {
+    pub fn of(scope: impl Into<Rc<Scope<'a>>>) -> Self {
         let (declared, yields) = (Vec::new(), Yields::Nothing);
-        Self { scope: Rc::new(scope), declared, first_miss: 0, yields, receiver: None, is_shown: false }
+        Self { scope: scope.into(), declared, first_miss: 0, yields, receiver: None, is_shown: false }
     }
 }

@@ -6,6 +6,7 @@ use super::evaluator::{Eval, Evaluator};
 use super::heap::Lookup;
 use super::request::Loader;
 use super::value::{OriginKind, Value};
+use crate::python::resolve_name;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn import_statement(&mut self, alias: &'a Alias) -> Eval<()> {
@@ -26,7 +27,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let written = statement.module.as_deref().unwrap_or_default();
         let is_from_target = self.frame.scope.origin.kind == OriginKind::Model && statement.level > 0;
         let package = self.heap.get(self.frame.scope.globals(), "__package__").or(Value::Unknown);
-        let name = if !is_from_target { absolute(written, statement.level as usize, package.as_str()) } else { None };
+        let name =
+            if !is_from_target { resolve_name(written, statement.level as usize, package.as_str()) } else { None };
         let module = match &name {
             Some(name) => {
                 self.announce(name);
@@ -53,7 +55,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     pub(super) fn import_member(&mut self, module: &Value<'a>, module_name: &str, name: &str) -> Eval<Value<'a>> {
-        let full_name = format!("{module_name}.{name}");
+        let full_name = [module_name, ".", name].concat();
         let own = self.find_attribute(module, name)?;
         if let Lookup::Found(value) = &own {
             self.imported.get(&*full_name).inspect(|imported| self.heap.branches.imply(imported.branch));
@@ -110,13 +112,4 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         Ok(())
     }
-}
-
-/// The absolute name of an import with this many leading dots.
-pub(super) fn absolute(name: &str, level: usize, package: Option<&str>) -> Option<String> {
-    if level == 0 {
-        return Some(name.to_owned());
-    }
-    let base = package?.rsplitn(level, '.').nth(level - 1).filter(|base| !base.is_empty())?;
-    Some(if name.is_empty() { base.to_owned() } else { format!("{base}.{name}") })
 }

@@ -7,6 +7,7 @@
 //! Only what can change a load is modelled. The evaluator prefers unknown to a guess, with one bias: code that
 //! it does not follow is taken to return, unless it stands in a `try` of the module that calls it.
 
+mod ahead;
 mod arena;
 mod attributes;
 mod branches;

@@ -27,12 +27,20 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Imports a module by its absolute name, of which parts may be unknown.
     pub(super) fn import_module(&mut self, name: &str) -> Eval<Value<'a>> {
-        if name.contains(HOLE) || name.matches('.').count() > DEEPEST_NAME {
+        if name.contains(HOLE) || name.bytes().filter(|&byte| byte == b'.').count() > DEEPEST_NAME {
             self.request(Request::Unresolved(Pattern::Module(name.to_owned())))?;
             self.may_fail(Some("ModuleNotFoundError"));
             return Ok(Value::Unknown);
         }
-        let parent = name.rsplit_once('.').map(|(parent, _)| self.import_module(parent)).transpose()?;
+        let mut parent = None;
+        for (dot, _) in name.bytes().enumerate().filter(|&(_, byte)| byte == b'.') {
+            parent = Some(self.import_below(&name[..dot], parent)?);
+        }
+        self.import_below(name, parent)
+    }
+
+    /// Imports a module whose package, if it has one, has been imported.
+    fn import_below(&mut self, name: &str, parent: Option<Value<'a>>) -> Eval<Value<'a>> {
         if let Some(module) = self.find_and_run(name, parent.as_ref(), "ModuleNotFoundError")? {
             return Ok(module);
         }
@@ -227,7 +235,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let source = match file.extension() {
             _ if self.is_import_spent() => Err("the import takes more steps than are followed".to_owned()),
             Some(extension) if extension == "pyc" => Err("it is bytecode without source".to_owned()),
-            _ => self.world.sources.file(self.world.files, file),
+            _ => {
+                self.ahead.iter().for_each(|ahead| ahead.start_at(name, file));
+                self.world.sources.file(self.world.files, file)
+            }
         };
         let outer = self.enter_module(name.clone());
         let result = match source {

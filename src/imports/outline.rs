@@ -1,14 +1,28 @@
-//! Cuts function bodies and long docstrings out of Python source before it is parsed.
+//! Cuts the parameters and bodies of functions, and long docstrings, out of Python source before it is parsed.
 //!
-//! An import runs few of the functions that it defines, and their bodies are most of the text. Finding
+//! An import runs few of the functions that it defines, and those are most of the text. Finding
 //! where a body ends takes only strings, brackets and indentation, and is many times quicker than parsing it.
 
 use std::ops::Range;
 
 /// A docstring is worth cutting from this length on.
 const LONG_DOCSTRING: usize = 120;
+/// What each byte does to the depth of brackets. Those that end or continue a line, or hide text, have no entry.
+static DEPTH_CHANGES: [Option<i8>; 256] = {
+    let (mut changes, mut byte) = ([None; 256], 0);
+    while byte < changes.len() {
+        changes[byte] = match byte as u8 {
+            b'(' | b'[' | b'{' => Some(1),
+            b')' | b']' | b'}' => Some(-1),
+            b'\n' | b'#' | b'\\' | b'"' | b'\'' => None,
+            _ => Some(0),
+        };
+        byte += 1;
+    }
+    changes
+};
 
-/// Source in which each cut has become the statement `0`.
+/// Source in which each function's body and each long docstring has become the statement `0`.
 pub(super) struct Outline {
     pub text: String,
     pub cuts: Vec<Cut>,
@@ -19,8 +33,10 @@ pub(super) struct Cut {
     pub at: usize,
     /// Where the outline goes on with what follows the cut.
     pub resumes: usize,
-    /// What was cut from the source.
+    /// What was cut from the source. Of a function, that is all after its name.
     pub range: Range<usize>,
+    /// Where in the source the statements start that the `0` stands for.
+    pub body: usize,
 }
 
 /// The outline of the whole lines in `range`, after `lead`.
@@ -30,23 +46,21 @@ pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Outline 
     let (mut copied, mut next) = (range.start, range.start);
     while let Some(line) = Line::from(bytes, next) {
         next = line.end;
-        let code = &bytes[line.code..];
-        let (cut, margin, tail) = if line.last == b':' && (code.starts_with(b"def ") || code.starts_with(b"async def "))
-        {
+        let (cut, body, [head, tail]) = if let Some(start) = function_name_end(bytes, &line) {
             while let Some(inner) = Line::from(bytes, next).filter(|inner| inner.indent > line.indent) {
                 next = inner.end;
             }
-            (line.end..next, [&source[line.start..line.code], " "].concat(), "\n")
+            (start..next, line.end, ["():", "\n"])
         } else if let Some(end) = docstring_end(bytes, &line) {
-            (line.code..end, String::new(), "")
+            (line.code..end, line.code, ["", ""])
         } else {
             continue;
         };
-        outline.text.extend([&source[copied..cut.start], &margin]);
+        outline.text.extend([&source[copied..cut.start], head]);
         let at = outline.text.len();
         outline.text.extend(["0", tail]);
         copied = cut.end;
-        outline.cuts.push(Cut { at, resumes: outline.text.len(), range: cut });
+        outline.cuts.push(Cut { at, resumes: outline.text.len(), range: cut, body });
     }
     outline.text.push_str(&source[copied..range.end]);
     outline
@@ -54,7 +68,6 @@ pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Outline 
 
 /// A logical line.
 struct Line {
-    start: usize,
     /// Where its first token is.
     code: usize,
     end: usize,
@@ -65,38 +78,37 @@ struct Line {
 
 impl Line {
     /// The first line from `start` on that holds a token.
-    fn from(bytes: &[u8], mut start: usize) -> Option<Self> {
+    fn from(bytes: &[u8], start: usize) -> Option<Self> {
         let (mut at, mut indent) = (start, 0);
         loop {
             match *bytes.get(at)? {
                 b' ' => indent += 1,
                 b'\t' => indent += 8 - indent % 8,
-                b'\x0c' => indent = 0,
-                b'\n' => (start, indent) = (at + 1, 0),
+                b'\x0c' | b'\n' => indent = 0,
                 b'#' => at += memchr::memchr(b'\n', &bytes[at..])? - 1,
                 _ => break,
             }
             at += 1;
         }
-        let (code, mut depth, mut last) = (at, 0usize, 0);
-        while let Some(&byte) = bytes.get(at) {
+        let (code, mut depth, mut last) = (at, 0isize, 0);
+        while at < bytes.len() {
+            let plain = at;
+            // Brackets are counted without a branch, which the processor would mispredict.
+            while let Some(change) = bytes.get(at).and_then(|&byte| DEPTH_CHANGES[usize::from(byte)]) {
+                (depth, at) = (depth + isize::from(change), at + 1);
+            }
+            last = bytes[plain..at].trim_ascii_end().last().map_or(last, |&byte| byte);
+            let Some(&byte) = bytes.get(at) else { break };
             at += 1;
             match byte {
-                b' ' | b'\t' => continue,
-                b'\n' if depth == 0 => break,
-                b'#' => {
-                    at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
-                    continue;
-                }
-                b'\\' => at += 1,
-                b'(' | b'[' | b'{' => depth += 1,
-                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
-                b'"' | b'\'' => at = string_end(bytes, at - 1),
+                b'\n' if depth <= 0 => break,
+                b'#' => at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at),
+                b'\\' => (at, last) = (at + 1, byte),
+                b'"' | b'\'' => (at, last) = (string_end(bytes, at - 1), byte),
                 _ => {}
             }
-            last = byte;
         }
-        Some(Self { start, code, end: at.min(bytes.len()), indent, last })
+        Some(Self { code, end: at.min(bytes.len()), indent, last })
     }
 }
 
@@ -113,6 +125,15 @@ fn string_end(bytes: &[u8], start: usize) -> usize {
         at += if bytes[at] == quote { 1 } else { 2 };
     }
     bytes.len()
+}
+
+/// Where the name ends, if the line defines a function whose body follows it.
+fn function_name_end(bytes: &[u8], line: &Line) -> Option<usize> {
+    let code = &bytes[line.code..line.end];
+    if line.last != b':' || !(code.starts_with(b"def ") || code.starts_with(b"async def ")) {
+        return None;
+    }
+    Some(line.code + memchr::memchr2(b'(', b'[', code)?)
 }
 
 /// Where a line's string ends, if the line is one long string and nothing else.
@@ -133,7 +154,11 @@ mod tests {
         let body = "  s = '''\nimport no\n'''\n# a remark\n  t = (\n1, '\\'#', \"(\")\n\n  u = \\\n2\n";
         let source = format!("class C:\n def f(a,\n  b):  # why:\n{body} def g(): return 1\nimport yes\n");
         let outline = outline(&source, 0..source.len(), "");
-        assert_eq!(outline.text, "class C:\n def f(a,\n  b):  # why:\n  0\n def g(): return 1\nimport yes\n");
-        assert_eq!(&source[outline.cuts[0].range.clone()], body);
+        assert_eq!(outline.text, "class C:\n def f():0\n def g(): return 1\nimport yes\n");
+        let cut = &outline.cuts[0];
+        assert_eq!(
+            [&source[cut.range.start..cut.body], &source[cut.body..cut.range.end]],
+            ["(a,\n  b):  # why:\n", body]
+        );
     }
 }

@@ -1,5 +1,4 @@
-//! Python source, read and parsed once for all scenarios and trials. A function's body is parsed when
-//! it is first called.
+//! Python source, read and parsed once for all scenarios and trials. A function is parsed when it is first called.
 
 use std::ffi::OsString;
 use std::ops::Range;
@@ -8,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use elsa::sync::FrozenMap;
 use ruff_python_ast::token::TokenKind;
-use ruff_python_ast::{Stmt, Suite};
+use ruff_python_ast::{Stmt, StmtFunctionDef, Suite};
 use ruff_python_parser::{Mode, ParseOptions};
 use ruff_text_size::{Ranged, TextRange};
 
@@ -18,16 +17,16 @@ use crate::memo::Memo;
 use crate::text;
 
 const LARGEST_SOURCE: u64 = 32 << 20;
-/// What is left of a file once its function bodies are cut out.
+/// What is left of a file once its functions are cut out.
 const LARGEST_OUTLINE: usize = 8 << 20;
 /// A syntax tree is dropped by recursion. Smaller texts cannot nest enough to matter.
 const SAFE_SIZE: usize = 32 << 10;
 const MOST_NESTING: usize = 8192;
-/// Puts an indented function body where it may stand alone.
-const BODY_LEAD: &str = "if 1:\n";
+/// Makes a whole function again of what was cut from one.
+const FUNCTION_LEAD: &str = "def f";
 
-/// A function body that was cut out, and its tree once it has been called.
-type Body = (Cut, OnceLock<Result<Box<Block>, String>>);
+/// A function that was cut out, and its tree once it has been called.
+type Deferred = (Cut, OnceLock<Result<Box<Block>, String>>);
 
 /// The source that has been read, or why it could not be.
 #[derive(Default)]
@@ -41,13 +40,18 @@ pub struct Sources {
 
 impl Sources {
     pub(super) fn file(&self, files: &Files, path: &Path) -> Result<&Source, String> {
-        if let Some(known) = self.ids.get(path.as_os_str()).and_then(|id| self.files.get(&id)?.get()) {
+        if let Some(known) = self.known(path) {
             return known.as_ref().map_err(Clone::clone);
         }
         let content = files.file(path).map_err(|error| files::cause(&error))?;
         self.ids.set(path.into(), content.id);
         let read = || Source::parse(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?));
         self.files.insert_with(content.id, Box::default).get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    /// What came of a file, if it has been parsed.
+    pub(super) fn known(&self, path: &Path) -> Option<&Result<Source, String>> {
+        self.files.get(&self.ids.get(path.as_os_str())?)?.get()
     }
 
     /// Code that is no file: a model, a line of a `.pth` file, or the argument of `exec`.
@@ -74,14 +78,14 @@ pub struct Source {
     pub(super) top: Block,
 }
 
-/// The statements of a module, or of a function's body.
+/// The statements of a module, or the definition of one function.
 #[derive(Default)]
 pub(super) struct Block {
     statements: Suite,
     /// Where it starts in the source, and how long the lead is that the parser was given before it.
     start: usize,
     lead: usize,
-    cuts: Vec<Body>,
+    cuts: Vec<Deferred>,
 }
 
 /// A statement of a file, to show.
@@ -110,17 +114,22 @@ impl Source {
         Ok(Self { top: Block { statements, ..Block::default() }, text })
     }
 
-    /// The statements of a function of `block`, with the block that they are in.
-    pub(super) fn body<'a>(&'a self, block: &'a Block, body: &'a [Stmt]) -> Result<(&'a Block, &'a [Stmt]), &'a str> {
-        let Some((cut, parsed)) = block.cut_of(body) else { return Ok((block, body)) };
-        let parsed = parsed.get_or_init(|| Block::parse(&self.text, cut.range.clone(), BODY_LEAD).map(Box::new));
-        parsed.as_deref().map(|inner| (inner, inner.statements())).map_err(String::as_str)
+    /// A function of `block` with its parameters and body, and the block that those are in.
+    pub(super) fn function<'a>(
+        &'a self,
+        block: &'a Block,
+        outlined: &'a StmtFunctionDef,
+    ) -> Result<(&'a Block, &'a StmtFunctionDef), &'a str> {
+        let Some((cut, parsed)) = block.cut_of(&outlined.body) else { return Ok((block, outlined)) };
+        let parsed = parsed.get_or_init(|| Block::parse(&self.text, cut.range.clone(), FUNCTION_LEAD).map(Box::new));
+        let inner = parsed.as_deref().map_err(String::as_str)?;
+        Ok((inner, inner.statements.first().and_then(Stmt::as_function_def_stmt).unwrap_or(outlined)))
     }
 
-    /// The text of a function of `block`, without parsing it.
+    /// The text of the body of a function of `block`, without parsing it.
     pub(super) fn body_text(&self, block: &Block, body: &[Stmt]) -> &str {
         let inline = || Some(block.offset(body.first()?.start().into())..block.offset(body.last()?.end().into()));
-        let range = block.cut_of(body).map(|(cut, _)| cut.range.clone()).or_else(inline);
+        let range = block.cut_of(body).map(|(cut, _)| cut.body..cut.range.end).or_else(inline);
         range.and_then(|range| self.text.get(range)).unwrap_or_default()
     }
 
@@ -153,13 +162,10 @@ impl Block {
     }
 
     pub fn statements(&self) -> &[Stmt] {
-        match self.statements.first() {
-            Some(Stmt::If(lead)) if self.lead > 0 => &lead.body,
-            _ => &self.statements,
-        }
+        &self.statements
     }
 
-    fn cut_of(&self, body: &[Stmt]) -> Option<&Body> {
+    fn cut_of(&self, body: &[Stmt]) -> Option<&Deferred> {
         let at = usize::from(body.first()?.start());
         self.cuts.get(self.cuts.binary_search_by_key(&at, |(cut, _)| cut.at).ok()?)
     }
@@ -235,11 +241,22 @@ mod tests {
         let text = "def f():\n    def g():\n        pass\n    import inner\nimport outer\n";
         let source = Source::parse(text.to_owned()).unwrap();
         let [Stmt::FunctionDef(function), outer] = source.top.statements() else { panic!("not two statements") };
-        let (block, body) = source.body(&source.top, &function.body).unwrap();
-        let [inner, outer] = [(block, &body[1]), (&source.top, outer)]
+        let (block, function) = source.function(&source.top, function).unwrap();
+        let [inner, outer] = [(block, &function.body[1]), (&source.top, outer)]
             .map(|(block, statement)| source.site("a.py".as_ref(), block, statement.range()).unwrap());
         assert_eq!((inner.line, &inner.text[inner.range]), (4, "import inner"));
         assert_eq!((outer.line, &outer.text[outer.range]), (5, "import outer"));
+    }
+
+    #[test]
+    fn parameters_are_parsed_with_the_body_in_any_layout() {
+        for head in ["def f(a, b=')'):", "def f[T](\n  a: T,  # (\nb,\n) -> T :  # c", "def \\\n f (a, b):"] {
+            let source = Source::parse(format!("if x:\n\t{head}\n\t\treturn a\n")).unwrap();
+            let outlined = source.top.statements()[0].as_if_stmt().unwrap().body[0].as_function_def_stmt().unwrap();
+            let (_, whole) = source.function(&source.top, outlined).unwrap();
+            assert_eq!((outlined.name.as_str(), whole.parameters.len(), whole.body.len()), ("f", 2, 1), "{head}");
+            assert_eq!(source.body_text(&source.top, &outlined.body), "\t\treturn a\n");
+        }
     }
 
     #[test]

@@ -205,7 +205,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     /// A frame for a class body or a comprehension.
-    pub(super) fn inner_frame(&self, scope: Scope<'a>) -> Frame<'a> {
+    pub(super) fn inner_frame(&self, scope: impl Into<Rc<Scope<'a>>>) -> Frame<'a> {
         let Frame { first_miss, is_shown, .. } = self.frame;
         Frame { first_miss, is_shown, receiver: self.frame.receiver.clone(), ..Frame::of(scope) }
     }

@@ -5,11 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
 use super::heap::{Items, Kind};
-use super::import_statements::absolute;
 use super::request::Loader;
 use super::value::{HOLE, MOST_ITEMS, OriginKind, Value};
 use crate::files::Node;
-use crate::python::{Module, metadata};
+use crate::python::{Module, metadata, resolve_name};
 use crate::text;
 
 const LARGEST_READ: u64 = 1 << 20;
@@ -77,7 +76,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             "import_module" => {
                 let name = self.text(&first)?;
                 let relative = name.trim_start_matches('.');
-                let name = absolute(relative, name.len() - relative.len(), second.as_str());
+                let name = resolve_name(relative, name.len() - relative.len(), second.as_str());
                 self.import_module(&name.unwrap_or_else(|| format!("{HOLE}.{relative}")))
             }
             "import_member" => match second.as_str().zip(third.as_str()) {

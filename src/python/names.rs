@@ -1,4 +1,4 @@
-//! What the name of a file or a folder says about importing it.
+//! What the name of a module, a file or a folder says about importing it.
 
 use crate::text;
 
@@ -21,4 +21,13 @@ pub fn is_public(module: &str) -> bool {
 pub fn nearest_public(module: &str) -> Option<&str> {
     let ends = [module.len()].into_iter().chain(module.rmatch_indices('.').map(|(end, _)| end));
     ends.map(|end| &module[..end]).find(|outer| is_public(outer))
+}
+
+/// The absolute name of an import with this many leading dots.
+pub fn resolve_name(name: &str, level: usize, package: Option<&str>) -> Option<String> {
+    if level == 0 {
+        return Some(name.to_owned());
+    }
+    let base = package?.rsplitn(level, '.').nth(level - 1).filter(|base| !base.is_empty())?;
+    Some(if name.is_empty() { base.to_owned() } else { format!("{base}.{name}") })
 }

@@ -21,7 +21,7 @@ pub(super) type Start = Result<Arc<Run>, String>;
 /// Facts about the files of one environment. They outlast a simulator, since trying a fix takes a new one.
 #[derive(Default)]
 pub struct FileFacts {
-    pub sources: Sources,
+    pub sources: Arc<Sources>,
     cuda: cuda::Known,
     capi: capi::Known,
     suppliers: SupplierCache,

@@ -16,6 +16,7 @@ mod generated;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::num::NonZero;
 use std::ops::Range;
 use std::path::Path;
 use std::process::ExitCode;
@@ -100,7 +101,9 @@ fn thread_count() -> usize {
     let limit = [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min();
     let affordable = limit.map_or(MOST_THREADS, |bytes| (bytes / ADDRESS_SPACE_PER_THREAD) as usize);
     let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
-    let wanted = asked.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // Threads wait for the disk and for each other's parsing, and a spare one uses that time.
+    let wanted = asked.map_or(cores + usize::from(cores > 1), NonZero::<usize>::get);
     wanted.min(affordable).clamp(1, MOST_THREADS)
 }
 

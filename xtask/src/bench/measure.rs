@@ -54,6 +54,14 @@ pub fn briefly(command: &Command) -> Result<Cost> {
     repeat(3..=3, || once(command))
 }
 
+/// Runs commands by turns, so that a slow minute of the machine does not change their ratios.
+pub fn by_turns(commands: &[Command]) -> Result<Vec<Cost>> {
+    let round = || commands.iter().map(once).collect::<Result<Vec<Cost>>>();
+    round()?;
+    let rounds = (0..MOST_RUNS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    Ok((0..commands.len()).map(|place| typical(&Vec::from_iter(rounds.iter().map(|round| round[place])))).collect())
+}
+
 pub fn cold(command: &Command, folder: &Path) -> Result<Cost> {
     repeat(1..=MOST_RUNS, || {
         process::run(Command::new("python3").args(["-c", EVICT]).arg(folder))?;
@@ -74,13 +82,18 @@ fn repeat(runs: RangeInclusive<usize>, run: impl Fn() -> Result<Cost>) -> Result
     while costs.len() < *runs.start() || (costs.len() < *runs.end() && start.elapsed() < PATIENCE) {
         costs.push(run()?);
     }
+    Ok(typical(&costs))
+}
+
+/// The median times and the peak memory of several runs.
+fn typical(costs: &[Cost]) -> Cost {
     let median = |field: fn(&Cost) -> f64| {
         let mut values: Vec<f64> = costs.iter().map(field).collect();
         values.sort_by(f64::total_cmp);
         values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
     };
     let peak_mb = costs.iter().map(|cost| cost.peak_mb).fold(0.0, f64::max);
-    Ok(Cost { wall: median(|cost| cost.wall), cpu: median(|cost| cost.cpu), peak_mb, runs: costs.len() })
+    Cost { wall: median(|cost| cost.wall), cpu: median(|cost| cost.cpu), peak_mb, runs: costs.len() }
 }
 
 pub fn once(command: &Command) -> Result<Cost> {

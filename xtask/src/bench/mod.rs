@@ -17,7 +17,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use self::measure::{Cost, briefly, cold, warm};
+use self::measure::{Cost, briefly, by_turns, cold, warm};
 use crate::corpus::{Case, Corpus};
 use crate::{abilint, demo, process, venv};
 
@@ -171,13 +171,15 @@ fn corpus(abilint: &Path, args: &Args) -> Result<()> {
     const SHOWN: usize = 8;
     let measure = |case: &Case| briefly(&case.lint(abilint, &[]));
     let cases = args.corpus.built_cases(&[], |_| true)?.into_iter();
-    let mut costs = cases.map(|case| Ok((measure(&case)?, case.name))).collect::<Result<Vec<_>>>()?;
-    costs.sort_by(|a, b| b.0.wall.total_cmp(&a.0.wall));
-    let own = (warm(&args.corpus.built_case(&args.case)?.lint(abilint, &[]))?, args.case.clone());
-    println!("\n### The slowest of {} built cases\n", costs.len());
+    let mut ranked = cases.map(|case| Ok((measure(&case)?, case))).collect::<Result<Vec<_>>>()?;
+    ranked.sort_by(|a, b| b.0.wall.total_cmp(&a.0.wall));
+    let own = args.corpus.built_case(&args.case)?;
+    let shown = Vec::from_iter([&own].into_iter().chain(ranked.iter().take(SHOWN).map(|(_, case)| case)));
+    let costs = by_turns(&Vec::from_iter(shown.iter().map(|case| case.lint(abilint, &[]))))?;
+    println!("\n### The slowest of {} built cases\n", ranked.len());
     heading("Case", &format!("Wall time over that of {}", args.case));
-    for (cost, name) in costs.iter().take(SHOWN).chain([&own]) {
-        println!("| {name} | {cost} | {:.2} |", cost.wall / own.0.wall);
+    for (case, cost) in shown.iter().zip(&costs) {
+        println!("| {} | {cost} | {:.2} |", case.name, cost.wall / costs[0].wall);
     }
     Ok(())
 }

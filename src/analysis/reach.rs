@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::checks::{Change, Context, Fault, Harm};
+use crate::checks::{self, Change, Context, Fault, Harm};
 use crate::knowledge::{self, Role};
 use crate::python::PackageId;
 use crate::scenario::{Fate, Load, Purpose, Run};
@@ -96,4 +96,5 @@ fn is_in_doubt(run: &Run, fault: &Fault, load: &Load) -> bool {
     let is_cuda = || fault.objects.iter().any(|path| knowledge::cuda().family(&text::file_name(path)).is_some());
     (fault.harm == Harm::Absence && run.process.system.has_unknown_places)
         || (fault.harm.is_immediate() && load.is_guess && is_cuda())
+        || checks::has_unsure_rival(run, fault)
 }

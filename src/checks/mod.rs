@@ -47,7 +47,7 @@ use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
 pub use naming::{python_path, python_string};
 
-use crate::loader::LoadError;
+use crate::loader::{LoadError, ObjectId};
 use crate::scenario::{Purpose, Run};
 use crate::text;
 
@@ -186,6 +186,20 @@ fn tells_of_search(run: &Run, index: usize) -> bool {
     let rank =
         |&other: &usize| (run.loads[other].fate, !run.loads[other].is_absent(), run.loads[other].names_linux_library());
     !is_answered && tried.into_iter().max_by_key(rank) == Some(index)
+}
+
+/// Whether a fault between two copies needs one that an earlier load only may have brought.
+pub fn has_unsure_rival(run: &Run, fault: &Fault) -> bool {
+    let has_claims = |rule: &&Rule| rule.detectors.iter().any(|detector| matches!(detector, Detector::Claims(_)));
+    let Some(index) = fault.load.filter(|_| fault.also.iter().chain([&fault.rule]).any(has_claims)) else {
+        return false;
+    };
+    let own = run.loads[index].outcome.as_ref().map(|opened| run.process.closure(opened.root)).unwrap_or_default();
+    let is_earlier =
+        |object: &&ObjectId| !own.contains(object) && run.load_of(**object).is_some_and(|load| load < index);
+    // A key that is registered twice ends the process in either order.
+    let is_met = |object| fault.rule == &duplicate_registration::RULE && run.surely_loads(object);
+    fault.involved.iter().filter(is_earlier).any(|&object| !run.surely_has(object, index) && !is_met(object))
 }
 
 /// The exception that an extension raises when it starts.

@@ -2,7 +2,7 @@ use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Rule};
 use crate::elf::Defect;
 use crate::files::Gap;
 use crate::loader::LoadError;
-use crate::scenario::{Fate, Purpose};
+use crate::scenario::Fate;
 use crate::text;
 
 pub const RULE: Rule = Rule {
@@ -32,18 +32,12 @@ pub const RULE: Rule = Rule {
 const PAGE: u64 = 4096;
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
+    if failed.load.is_absent() && failed.load.fate != Some(Fate::EndsImport) {
+        return Vec::new();
+    }
     let process = &failed.failure.process;
     let fault = |error: &LoadError| {
         let LoadError::Unloadable { requester, path, defect } = error else { return None };
-        // Code that tries `X11` among other names meets /usr/lib/X11, and nothing is wrong with that folder.
-        let is_try = failed.load.purpose == Purpose::Library && failed.load.fate != Some(Fate::EndsImport);
-        if is_try
-            && requester.is_none()
-            && !failed.load.names_linux_library()
-            && context.environment.files.is_folder(path)
-        {
-            return None;
-        }
         let cause = Cause::File(text::unhashed(&text::file_name(path)));
         let harm = match defect {
             // What abilint could not read may well load.
@@ -59,6 +53,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         let fault = match defect {
             _ if harm == Harm::Crash => fault.symptom("Bus error (SIGBUS), with no other message"),
             Defect::LfsPointer => fault.symptom(format!("{}: invalid ELF header", text::file_name(path))),
+            Defect::Folder => fault.symptom(format!("{}: cannot read file data", text::file_name(path))),
             Defect::NotElf(_) | Defect::CutShort { .. } => {
                 fault.symptom(format!("{}: invalid ELF header, or file too short", text::file_name(path)))
             }

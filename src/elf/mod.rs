@@ -149,6 +149,8 @@ pub enum Defect {
     LfsPointer,
     #[error("is {0}, not an ELF file")]
     NotElf(&'static str),
+    #[error("is a folder, not an ELF file")]
+    Folder,
     #[error("is cut short: it has {size} bytes, and its headers need {needed}")]
     CutShort { size: u64, needed: u64 },
     #[error("has a malformed {0}")]

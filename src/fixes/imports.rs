@@ -87,6 +87,7 @@ fn candidates(context: &Context, module: &str) -> Vec<String> {
 /// Whether a process is sure to have a fault, and nothing in it catches that.
 fn shows(context: &Context, run: &Run, wanted: &Fault) -> bool {
     let is_sure = |fault: &Fault| match fault.load.map(|index| &run.loads[index]) {
+        _ if checks::has_unsure_rival(run, fault) => false,
         Some(load) if fault.harm.raises() => load.fate == Some(Fate::EndsImport),
         Some(load) if fault.harm.is_failure() => load.is_sure,
         _ => fault.involved.iter().all(|&object| run.surely_loads(object)),

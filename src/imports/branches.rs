@@ -3,6 +3,9 @@
 //! An unknown test takes both ways, one after the other, each in a branch of its own. What is done on
 //! the trunk is sure. A branch joins the one that it left once every other way has turned out to end the import.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 /// How far up the branches a question is followed. Beyond that the answer is the one that claims less.
 const FARTHEST: usize = 64;
 
@@ -27,14 +30,22 @@ pub(super) struct Branches {
     parents: Vec<Branch>,
     /// The branch that each has joined, or itself.
     joined: Vec<Branch>,
-    /// Whenever the first runs, so does the second.
-    implications: Vec<(Branch, Branch)>,
+    /// Whenever the first runs, so does the second. Each has the time at which that was found.
+    implications: Vec<(Branch, Branch, u32)>,
+    /// The time, counted in loads that have been asked for.
+    pub now: u32,
 }
 
 impl Default for Branches {
     fn default() -> Self {
         let trunk = Branch::TRUNK;
-        Self { here: trunk, parents: vec![trunk; 2], joined: vec![trunk, Branch::UNTAKEN], implications: Vec::new() }
+        Self {
+            here: trunk,
+            parents: vec![trunk; 2],
+            joined: vec![trunk, Branch::UNTAKEN],
+            implications: Vec::new(),
+            now: 0,
+        }
     }
 }
 
@@ -55,7 +66,7 @@ impl Branches {
     pub fn join(&mut self, start: Branch, mut end: Branch) {
         while end > start {
             self.joined[end.index()] = start;
-            self.implications.push((start, end));
+            self.implications.push((start, end, self.now));
             end = self.parents[end.index()];
         }
         self.here = start;
@@ -68,7 +79,7 @@ impl Branches {
 
     pub fn implies(&mut self, branch: Branch, other: Branch) {
         if other != Branch::TRUNK && other != branch {
-            self.implications.push((branch, other));
+            self.implications.push((branch, other, self.now));
         }
     }
 
@@ -88,18 +99,20 @@ impl Branches {
         branch == Branch::TRUNK || above.take(FARTHEST).find(|&outer| outer <= branch) == Some(branch)
     }
 
-    /// A test for the branches that run whenever the trunk does.
-    pub fn sure(&mut self) -> impl Fn(Branch) -> bool + use<> {
+    /// For each branch that runs whenever the trunk does, the time from which on that is so.
+    pub fn sure_from(&mut self) -> impl Fn(Branch) -> Option<u32> + use<> {
         self.implications.sort_unstable();
-        self.implications.dedup();
-        let (mut is_sure, mut open) = (vec![false; self.parents.len()], vec![Branch::TRUNK]);
-        while let Some(branch) = open.pop() {
-            if !std::mem::replace(&mut is_sure[branch.index()], true) {
-                let implied = &self.implications[self.implications.partition_point(|(from, _)| *from < branch)..];
-                open.extend(implied.iter().take_while(|(from, _)| *from == branch).map(|(_, to)| *to));
+        self.implications.dedup_by_key(|&mut (from, to, _)| (from, to));
+        let (mut times, mut open) = (vec![None; self.parents.len()], BinaryHeap::from([Reverse((0, Branch::TRUNK))]));
+        while let Some(Reverse((time, branch))) = open.pop() {
+            if times[branch.index()].is_none() {
+                times[branch.index()] = Some(time);
+                let rest = &self.implications[self.implications.partition_point(|(from, ..)| *from < branch)..];
+                let implied = rest.iter().take_while(|(from, ..)| *from == branch);
+                open.extend(implied.map(|&(_, to, found)| Reverse((found.max(time), to))));
             }
         }
-        move |branch| is_sure[branch.index()]
+        move |branch| times[branch.index()]
     }
 
     fn resolved(&self, mut branch: Branch) -> Branch {

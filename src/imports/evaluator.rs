@@ -11,6 +11,7 @@ use super::ahead::Ahead;
 use super::branches::Branch;
 use super::heap::{Heap, Items, Kind};
 use super::request::Loader;
+use super::sequence::Sequence;
 use super::source::Sources;
 use super::value::{Scope, SpaceId, Value};
 use crate::files::{Files, Gap};
@@ -189,8 +190,7 @@ pub struct Evaluator<'a, L> {
     pub(super) imported: FxHashMap<Rc<str>, Imported<'a>>,
     pub(super) models: FxHashMap<&'static str, SpaceId>,
     pub(super) standard_modules: FxHashSet<Rc<str>>,
-    /// Each load, with the branch that made it.
-    pub(super) loads: Vec<(usize, Branch)>,
+    pub(super) sequence: Sequence,
     pub(super) misses: Vec<Miss>,
     /// Counts the loads that succeeded. Each can make a second attempt at an import end otherwise.
     pub(super) effects: u64,
@@ -227,7 +227,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             imported: FxHashMap::default(),
             models: FxHashMap::default(),
             standard_modules: FxHashSet::default(),
-            loads: Vec::new(),
+            sequence: Sequence::default(),
             misses: Vec::new(),
             effects: 0,
             eager_generators: 0,
@@ -239,10 +239,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
-    /// The loads that are made on every way through all that has been followed, if that succeeds.
-    pub fn sure_loads(&mut self) -> FxHashSet<usize> {
-        let is_sure = self.heap.branches.sure();
-        self.loads.iter().filter(|(_, branch)| is_sure(*branch)).map(|(load, _)| *load).collect()
+    /// The loads of all that has been followed.
+    pub fn sequence(&mut self) -> Sequence {
+        self.sequence.settle(&mut self.heap.branches);
+        self.sequence.clone()
     }
 
     /// Runs something that the user asks for. However it ends, the interpreter goes on from the trunk.

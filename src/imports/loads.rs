@@ -44,7 +44,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         );
         let Some(last) = reply.loads.clone().last() else { return Ok(reply) };
         let branch = if self.eager_generators > 0 { Branch::UNTAKEN } else { self.here() };
-        self.loads.extend(reply.loads.clone().map(|load| (load, branch)));
+        reply.loads.clone().for_each(|load| self.sequence.push(&mut self.heap.branches, load, branch));
         let site = self.importer.site.as_ref().map(|(_, range)| *range);
         let miss = Miss { load: last, module: self.importer.module.clone(), site, branch: self.here() };
         let Some(refusal) = reply.refusal.take() else {

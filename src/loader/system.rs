@@ -162,7 +162,7 @@ impl System {
                 Err(Rejected { platform: Some(platform), .. }) if platform != self.platform => self.foreign(platform),
                 Err(rejected) => Candidate::Unusable(rejected.defect),
             },
-            Ok((_, Node::Folder)) => Candidate::Unusable(Defect::NotElf("a folder")),
+            Ok((_, Node::Folder)) => Candidate::Unusable(Defect::Folder),
             Ok((_, Node::Special)) => Candidate::Unusable(Defect::NotElf("a pipe or a device")),
             Err(Errno::LOOP) => Candidate::LinkLoop,
             Err(Errno::ACCESS) => Candidate::Unusable(std::io::Error::from(Errno::ACCESS).into()),

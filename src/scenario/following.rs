@@ -130,17 +130,18 @@ impl<'a> Following<'a> {
 
     /// Writes what the evaluator has learnt into the record.
     fn settle(&mut self, outcomes: impl IntoIterator<Item = Outcome>) {
-        let (sure, evaluator) = (self.evaluator.sure_loads(), &mut self.evaluator);
+        let (sequence, evaluator) = (self.evaluator.sequence(), &mut self.evaluator);
         let session = &mut evaluator.loader;
         session.run.gaps.append(&mut evaluator.gaps);
         session.run.absent.append(&mut evaluator.absent);
-        for index in sure {
+        for index in sequence.sure() {
             if !session.run.loads[index].is_sure {
                 let step = session.run.steps.len().checked_sub(1);
                 let load = session.load_mut(index);
                 (load.is_sure, load.sure_from) = (true, step);
             }
         }
+        session.run.sequence = Arc::new(sequence);
         for outcome in outcomes {
             let fate = if outcome.may_complete { Fate::MayEndImport } else { Fate::EndsImport };
             for index in outcome.uncaught {

@@ -3,6 +3,7 @@
 //! A *screen* opens one root after what `rules/` says comes first, and reads no Python source. It is made for every
 //! root. *Following* an import evaluates its source, and is done where a verdict depends on that.
 
+mod alternatives;
 mod assumptions;
 mod deferred;
 mod find_library;

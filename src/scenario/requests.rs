@@ -61,7 +61,10 @@ impl Loader for Session<'_> {
             }
             Request::Library { name, mode, through } => {
                 self.maker = maker();
-                self.open_library(name, mode, through)
+                let reply = self.open_library(name, mode, through);
+                let opened = reply.loads.clone().last().filter(|_| reply.refusal.is_none());
+                self.run.opened_by_name.extend(opened.map(|load| (requester.statement, load)));
+                reply
             }
             Request::Search(name) => {
                 let (answers, wanted) = (self.find_library(name), format!("lib{name}.so"));

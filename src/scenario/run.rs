@@ -4,15 +4,13 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::elf::Defect;
 use crate::files::Gap;
-use crate::imports::Site;
+use crate::imports::{Sequence, Site};
 use crate::knowledge::{self, Deferred};
 use crate::loader::{Failure, Image, LoadError, Mode, ObjectId, Opened, Process, System};
 use crate::python::{Kind, Native, NativeId, PackageId};
 use crate::text;
-
-/// How far apart two loads may be, and count as names for one library.
-const MOST_ALTERNATIVES: usize = 256;
 
 #[derive(Clone)]
 pub struct Run {
@@ -21,6 +19,9 @@ pub struct Run {
     pub steps: Vec<String>,
     /// Every attempt, in order, the failed ones too. The first is the start-up.
     pub loads: Vec<Arc<Load>>,
+    pub(super) sequence: Arc<Sequence>,
+    /// Each statement that has opened a library, and the load. That may be an earlier statement's.
+    pub(super) opened_by_name: Vec<(u64, usize)>,
     /// Whether this is the order that the user declared.
     pub is_declared: bool,
     pub gaps: Vec<Gap>,
@@ -137,9 +138,14 @@ impl Load {
         self.fate == Some(Fate::Swallowed)
     }
 
-    /// Whether the requested file itself was not found.
+    /// Whether the requested file itself was not found. Code that tries `X11` meets the folder /usr/lib/X11, which is
+    /// no damaged library.
     pub fn is_absent(&self) -> bool {
-        self.failure().is_some_and(is_absent)
+        let is_folder = |failure: &Failure| {
+            matches!(failure.errors[..], [LoadError::Unloadable { requester: None, defect: Defect::Folder, .. }])
+        };
+        let is_odd_name = || self.purpose == Purpose::Library && !self.names_linux_library();
+        self.failure().is_some_and(|failure| is_absent(failure) || (is_folder(failure) && is_odd_name()))
     }
 
     /// Whether it imports a file as an extension, so that the file's init function runs.
@@ -171,6 +177,8 @@ impl Run {
             process,
             steps: Vec::new(),
             loads: vec![Arc::new(Load { is_sure: true, ..load })],
+            sequence: Arc::default(),
+            opened_by_name: Vec::new(),
             is_declared: false,
             gaps: system.gaps.clone(),
             assumptions: Vec::new(),
@@ -198,6 +206,19 @@ impl Run {
                 && load.outcome.as_ref().is_ok_and(|opened| self.process.closure(opened.root).contains(&object))
         };
         self.load_of(object).is_some_and(|first| self.loads[first].is_sure || self.loads[first..].iter().any(brings))
+    }
+
+    /// Whether an object that is there before a load is there on every way to that load.
+    pub fn surely_has(&self, object: ObjectId, before: usize) -> bool {
+        let unsure = self.sequence.unsure_before(before);
+        let brings = |(index, load): (usize, &Arc<Load>)| {
+            !unsure.contains(&index)
+                && load.purpose != Purpose::Unresolved
+                && load.outcome.as_ref().is_ok_and(|opened| {
+                    opened.added.contains(&object.position()) || self.process.closure(opened.root).contains(&object)
+                })
+        };
+        self.loads[..before].iter().enumerate().any(brings)
     }
 
     /// The record as a story tells it: if a step only may make this load, and a later one surely does, the later gets it.
@@ -236,28 +257,6 @@ impl Run {
     /// The index of the last load of a root itself.
     pub fn own_load(&self, root: NativeId) -> Option<usize> {
         self.loads.iter().rposition(|load| load.subject == Some(root) && load.is_direct())
-    }
-
-    /// The failed loads by name that one statement makes in a row with this one, and whether its next succeeds.
-    pub fn alternatives(&self, index: usize) -> (Vec<usize>, bool) {
-        let is_alike = |other: &usize| {
-            let load = &self.loads[*other];
-            load.statement == self.loads[index].statement
-                && matches!(load.purpose, Purpose::Library | Purpose::Unresolved)
-        };
-        let has_failed = |other: &usize| self.loads[*other].outcome.is_err();
-        let near = index.saturating_sub(MOST_ALTERNATIVES)..self.loads.len().min(index + MOST_ALTERNATIVES);
-        let mut all: Vec<usize> = (near.start..index).rev().filter(is_alike).take_while(has_failed).collect();
-        all.reverse();
-        all.extend((index..near.end).filter(is_alike).take_while(has_failed));
-        let next = (index..near.end).filter(is_alike).find(|other| !has_failed(other));
-        // Where the failure may end the import, only a load that could not be worked out may have come before it.
-        let is_answer = |next: usize| match self.loads[index].fate {
-            Some(Fate::EndsImport) => false,
-            Some(Fate::MayEndImport) => self.loads[next].purpose == Purpose::Unresolved,
-            _ => true,
-        };
-        (all, next.is_some_and(is_answer))
     }
 
     /// Whether a failed load surely ends one of its imports.

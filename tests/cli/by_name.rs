@@ -43,8 +43,33 @@ fn a_folder_with_a_name_that_is_only_tried_is_no_damaged_library() {
     sandbox.ok("mkdir -p lib/sense; LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'");
     sandbox.check("env --library-path lib").finds(&[]);
     sandbox.ok("write $SITE/sense/__init__.py 'import ctypes' 'ctypes.CDLL(\"sense\")'");
-    sandbox.run("LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'").complains("OSError");
-    sandbox.check("env --library-path lib").exits(1);
+    sandbox.run("LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'").complains("sense: cannot read file data");
+    sandbox.run("abilint env --library-path lib").exits(1).prints("sense: cannot read file data");
+}
+
+#[test]
+fn other_names_for_a_library_that_has_loaded_are_not_missing() {
+    let sandbox = wrapper(
+        "__init__",
+        r#"'def load(first):' '    for name in (first, "sense"):' '        try: return ctypes.CDLL(name)' \
+           '        except OSError: ctypes.util.find_library(name)' '    raise ImportError("no sense")' \
+           'first = "libsense.so.1" if os.getpid() else os.ctermid()' 'load(first)' 'load(first)'"#,
+    );
+    sandbox.ok("LD_LIBRARY_PATH=absent env/bin/python -c 'import sense'");
+    sandbox.check("env --library-path absent").finds(&[]);
+    sandbox.run("env/bin/python -c 'import sense'").complains("no sense");
+    sandbox.check("env").finds(&["warning missing-library sense"]).prints("libsense.so.1");
+}
+
+#[test]
+fn a_folder_does_not_hide_the_library_that_is_tried_beside_it() {
+    let sandbox = wrapper(
+        "__init__",
+        r#"'for name in ("libsense.so.1", "sense"):' '    try: ctypes.CDLL(name); break' '    except OSError: pass' \
+           'else: raise ImportError("no sense")'"#,
+    );
+    sandbox.run("mkdir -p lib/sense; LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'").complains("no sense");
+    sandbox.check("env --library-path lib").finds(&["error missing-library sense"]).prints("libsense.so.1");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod advice;
 mod bad_input;
 mod baselines;
 mod by_name;
+mod certainty;
 mod config;
 mod cuda;
 mod discovery;

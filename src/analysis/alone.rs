@@ -5,9 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::basis::{Basis, Scope};
-use super::observation::{Observed, observe};
+use super::observation::{Observed, Screen, observe};
 use super::package;
-use super::study::Screen;
 use crate::checks::{Context, Party};
 use crate::files::Gap;
 use crate::python::{Focus, Kind, Native, NativeId, PackageId};

@@ -7,6 +7,7 @@ mod alone;
 mod basis;
 mod declared;
 mod dependencies;
+mod entries;
 mod observation;
 mod orders;
 mod package;

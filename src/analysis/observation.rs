@@ -37,6 +37,24 @@ impl Observation {
     }
 }
 
+/// A root in a fresh process, after nothing but what `rules/` says comes first.
+pub(super) struct Screen {
+    pub root: NativeId,
+    pub run: Arc<Run>,
+    pub observations: Vec<Observation>,
+}
+
+impl Screen {
+    /// Whether it has a fault that the package's code may cure, catch or never reach.
+    pub fn is_open(&self) -> bool {
+        self.observations.iter().any(is_open)
+    }
+}
+
+fn is_open(seen: &Observation) -> bool {
+    seen.fault.harm.is_immediate() && seen.fault.load.is_some_and(|load| !seen.run.loads[load].is_sure)
+}
+
 #[derive(Default)]
 pub(super) struct Observed {
     pub observations: Vec<Observation>,

@@ -1,17 +1,14 @@
 //! Decides whether one package's imports are followed, from where and how far, and joins the result with its screens.
 
-use super::observation::{self, Observation, Observed};
-use super::study::{Screen, Study, is_final};
-use super::{story, suppliers};
+use super::observation::{self, Observation, Observed, Screen};
+use super::study::{Study, is_final};
+use super::{entries, story, suppliers};
 use crate::checks::{self, Context, Party};
 use crate::imports::Extent;
-use crate::python::{Kind, PackageId, is_public};
+use crate::python::{Kind, PackageId};
 use crate::scenario::{Following, Purpose, Run};
 use crate::text;
 use crate::verdict::{Reach, Severity, grade};
-
-/// How many top-level packages of one distribution are imported.
-const MOST_ENTRIES: usize = 8;
 
 /// `openers` are the package's modules whose text opens libraries.
 pub(super) fn observe(context: &Context, package: PackageId, screens: Vec<Screen>, openers: &[String]) -> Observed {
@@ -22,15 +19,16 @@ pub(super) fn observe(context: &Context, package: PackageId, screens: Vec<Screen
             && (screen.is_open() || (native.kind == Kind::Library && !environment.is_described(&native.top)))
     };
     let unexplained: Vec<&Screen> = screens.iter().filter(is_unexplained).collect();
-    let entries = entries(context, package, &unexplained, openers);
-    let follow = |extent| {
+    let entries = entries::choose(context, package, &unexplained, openers);
+    let follow = |extent: Extent| {
         let refuser = |run: &Run, load| checks::refusal(context, run, load);
-        let start = Following::new(context.simulator, extent, &refuser)?;
-        Some(Study::new(context, package, &screens, &start, &entries).finish(&unexplained, openers))
+        let imported = entries::import(&entries, &|| Following::new(context.simulator, extent.clone(), &refuser))?;
+        Some(Study::new(context, package, &screens, imported).finish(&unexplained, openers))
     };
     // Other packages' code is followed only if it may change the verdict.
     let own = entries
         .iter()
+        .map(|entry| &entry.module)
         .chain(&environment.package(package).distribution.entries)
         .map(|entry| text::stem(entry).to_owned());
     let followed = if entries.is_empty() { None } else { follow(Extent::Only(text::distinct(own).into())) };
@@ -56,27 +54,6 @@ pub(super) fn observe(context: &Context, package: PackageId, screens: Vec<Screen
         observed.runs.push((Some(root), run));
     }
     observed
-}
-
-/// The imports that lead to these roots and modules. A file that lies in no public package may belong to any,
-/// and one that fails may be imported by another package of its distribution.
-fn entries(context: &Context, package: PackageId, screens: &[&Screen], openers: &[String]) -> Vec<String> {
-    let environment = context.environment;
-    let of_roots = screens.iter().map(|screen| environment.entry_of(environment.native(screen.root)));
-    let mut own: Vec<Option<String>> =
-        of_roots.chain(openers.iter().map(|module| environment.outermost(module))).collect();
-    let is_bare = |entry: &String| environment.finder.module(entry).is_some_and(|module| module.folders.is_empty());
-    let is_anyones = |entry: &Option<String>| entry.as_ref().is_none_or(|entry| !is_public(entry) || is_bare(entry));
-    if own.iter().any(is_anyones) || screens.iter().any(|screen| screen.is_open()) {
-        let listed = environment
-            .package(package)
-            .distribution
-            .entries
-            .iter()
-            .filter(|entry| is_public(entry) && environment.has_module(entry));
-        own.splice(0..0, listed.take(MOST_ENTRIES).cloned().map(Some));
-    }
-    text::distinct(own.into_iter().flatten())
 }
 
 /// Whether the code of another package, imported earlier, may change what is reported.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::observation::{self, Observation, Observed};
+use super::entries::Imported;
+use super::observation::{self, Observation, Observed, Screen};
 use super::reach::is_for_another_system;
 use crate::checks::{Context, Harm, Party};
 use crate::loader::LoadError;
@@ -16,24 +17,6 @@ use crate::{knowledge, text};
 
 /// How many modules of one distribution are imported, besides its top-level packages.
 const MOST_MODULES: usize = 64;
-
-/// A root in a fresh process, after nothing but what `rules/` says comes first.
-pub(super) struct Screen {
-    pub root: NativeId,
-    pub run: Arc<Run>,
-    pub observations: Vec<Observation>,
-}
-
-impl Screen {
-    /// Whether it has a fault that the package's code may cure, catch or never reach.
-    pub fn is_open(&self) -> bool {
-        self.observations.iter().any(is_open)
-    }
-}
-
-fn is_open(seen: &Observation) -> bool {
-    seen.fault.harm.is_immediate() && seen.fault.load.is_some_and(|load| !seen.run.loads[load].is_sure)
-}
 
 /// Whether a fault is there whatever has been loaded before.
 pub(super) fn is_final(context: &Context, seen: &Observation) -> bool {
@@ -52,8 +35,7 @@ pub(super) struct Study<'a> {
     context: &'a Context<'a>,
     package: PackageId,
     screens: &'a [Screen],
-    /// The interpreter after the import of each top-level package.
-    entries: Vec<(&'a str, Following<'a>)>,
+    entries: Vec<Imported<'a>>,
     /// The other modules that have been imported.
     modules: FxHashSet<String>,
     /// The roots whose screens these processes replace.
@@ -68,8 +50,7 @@ impl<'a> Study<'a> {
         context: &'a Context<'a>,
         package: PackageId,
         screens: &'a [Screen],
-        start: &Following<'a>,
-        entries: &'a [String],
+        entries: Vec<(Imported<'a>, Run)>,
     ) -> Self {
         let loads = |screen: &Screen| {
             context.environment.native(screen.root).is_module()
@@ -87,17 +68,16 @@ impl<'a> Study<'a> {
             is_of_use: screens.iter().any(loads),
             observed,
         };
-        for entry in entries {
+        for (entry, run) in entries {
             // A top-level extension that its package has loaded is left to the package.
-            if let Some(root) = context.environment.extension(entry).filter(|root| study.followed.contains(root)) {
+            if let Some(root) = context.environment.extension(entry.module).filter(|root| study.followed.contains(root))
+            {
                 study.assume_package_first(root);
                 continue;
             }
-            let mut following = start.clone();
-            following.import(entry);
-            study.is_of_use |= following.run().loads.iter().any(|load| load.subject.is_some_and(|id| study.is_own(id)));
-            study.keep(following.finish(), 0, |_, reach| reach);
-            study.entries.push((entry, following));
+            study.is_of_use |= run.loads.iter().any(|load| load.subject.is_some_and(|id| study.is_own(id)));
+            study.keep(run, 0, |_, reach| reach);
+            study.entries.push(entry);
         }
         study
     }
@@ -184,7 +164,7 @@ impl<'a> Study<'a> {
     fn entry(&self, module: &str) -> Option<&Following<'a>> {
         let is_around =
             |entry: &str| module.strip_prefix(entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        self.entries.iter().find(|(entry, _)| is_around(entry)).or(self.entries.first()).map(|(_, following)| following)
+        self.entries.iter().find(|entry| is_around(entry.module)).or(self.entries.first()).map(Imported::following)
     }
 
     /// Imports a module that a plain import of the package does not reach.
@@ -257,7 +237,7 @@ impl<'a> Study<'a> {
     /// Calls the functions that may open these files.
     fn use_package(&mut self, files: &[&Native]) {
         for place in 0..if files.is_empty() { 0 } else { self.entries.len() } {
-            let (entry, following) = &self.entries[place];
+            let (entry, following) = (self.entries[place].module, self.entries[place].following());
             let (mut following, first) = (following.clone(), following.run().loads.len());
             if !following.run().has_failed() {
                 following.use_package(text::stem(entry), files);

@@ -242,6 +242,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Definition::Lambda(lambda) => (scope.block, lambda.parameters.as_deref(), &[][..]),
         };
         let space = self.heap.new_space(Kind::Plain);
+        self.heap.reserve(space, parameters.map_or(0, Parameters::len) + body.len().min(2));
         let frame = Frame {
             first_miss: self.misses.len(),
             yields,

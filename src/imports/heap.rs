@@ -45,7 +45,7 @@ struct Slot<'a> {
     value: Value<'a>,
     written_in: Branch,
     /// What it holds where that branch was not taken.
-    otherwise: Option<Value<'a>>,
+    otherwise: Option<Box<Value<'a>>>,
     is_always_set: bool,
 }
 
@@ -164,7 +164,8 @@ impl<'a> Heap<'a> {
                 slot => {
                     let is_settled = branches.is_settled(slot.written_in);
                     let earlier = if !is_settled { slot.otherwise.as_ref() } else { None };
-                    let otherwise = Some(earlier.map_or_else(|| slot.value.clone(), |earlier| earlier.or(&slot.value)));
+                    let otherwise =
+                        Some(earlier.map_or_else(|| slot.value.clone(), |earlier| earlier.or(&slot.value)).into());
                     *slot = Slot { otherwise, is_always_set: slot.is_always_set || is_settled, ..new };
                 }
             },
@@ -177,7 +178,7 @@ impl<'a> Heap<'a> {
         if space.made_after >= branches.here || (slot.otherwise.is_none() && branches.is_here(slot.written_in)) {
             space.slots.swap_remove(name);
         } else {
-            let otherwise = Some(std::mem::take(&mut slot.value));
+            let otherwise = Some(std::mem::take(&mut slot.value).into());
             *slot = Slot { value: Value::Unknown, written_in: Branch::UNTAKEN, otherwise, is_always_set: false };
         }
     }

@@ -32,11 +32,21 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             self.may_fail(Some("ModuleNotFoundError"));
             return Ok(Value::Unknown);
         }
+        let packages = || name.bytes().enumerate().filter(|&(_, byte)| byte == b'.').map(|(dot, _)| &name[..dot]);
+        // Most imports are of a module that has run, and then its package need not be looked up.
         let mut parent = None;
-        for (dot, _) in name.bytes().enumerate().filter(|&(_, byte)| byte == b'.') {
-            parent = Some(self.import_below(&name[..dot], parent)?);
+        if !packages().chain([name]).all(|module| self.pass_through(module)) {
+            for package in packages() {
+                parent = Some(self.import_below(package, parent)?);
+            }
         }
         self.import_below(name, parent)
+    }
+
+    /// Imports a module again, if that has no effect but to make its first import surer.
+    fn pass_through(&mut self, name: &str) -> bool {
+        let sound = self.imported.get(name).filter(|imported| imported.module.is_some() && imported.raised.is_empty());
+        sound.inspect(|imported| self.heap.branches.imply(imported.branch)).is_some()
     }
 
     /// Imports a module whose package, if it has one, has been imported.

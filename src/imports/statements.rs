@@ -198,6 +198,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
         }
         let class = self.heap.new_space(Kind::Class(ancestors.into(), has_unknown_base));
+        self.heap.reserve(class, definition.body.len());
         let frame = self.inner_frame(Scope { is_class: true, ..self.frame.scope.inner(class) });
         self.in_frame(frame, |this| this.block(&definition.body)).0?;
         self.bind(&definition.name, Value::Object(class));

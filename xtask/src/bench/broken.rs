@@ -21,10 +21,10 @@ pub const SHAPES: &[Shape] = &[
     Shape { name: "Sound packages, beside 24 with a fix to try", count: 200, fill: beside_fixable },
     Shape { name: "Packages with different libraries of one SONAME", count: 30, fill: one_soname },
     Shape { name: "Packages that each bring an OpenMP runtime", count: 30, fill: openmp },
-    Shape { name: "Modules, and as many plug-ins that cannot load", count: 100, fill: plug_ins },
+    Shape { name: "Modules, and as many plug-ins that cannot load", count: 300, fill: plug_ins },
     Shape { name: "Extensions that lack symbols of one large library", count: 40, fill: undefined_symbols },
     Shape { name: "`.pth` folders, each with a broken package", count: 100, fill: path_folders },
-    Shape { name: "Libraries with two owners", count: 500, fill: two_owners },
+    Shape { name: "Libraries with two owners", count: 1500, fill: two_owners },
 ];
 
 impl Shape {

@@ -172,7 +172,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             [globals].iter().chain(spaces).for_each(|space| self.heap.expose(space));
             return Ok(self.unknown_call());
         };
-        self.steps += source.text.len() as u64 / 8;
+        self.steps += code.map_or(0, str::len) as u64 / 8;
         let outer = &self.frame.scope;
         let dict = |index| if let Some(&Value::Dict(id)) = spaces.get(index) { Some(id) } else { None };
         let origin = Origin { module: outer.origin.module.clone(), file: None, source, kind: outer.origin.kind };

@@ -12,11 +12,13 @@ use ruff_python_parser::{Mode, ParseOptions};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::outline::{Cut, outline};
-use crate::files::{self, FileId, Files};
+use crate::files::{self, Content, FileId, Files};
 use crate::memo::Memo;
 use crate::text;
 
 const LARGEST_SOURCE: u64 = 32 << 20;
+/// Most large files have no function that an import calls, so their text is not kept.
+const LARGEST_KEPT: usize = 8 << 10;
 /// What is left of a file once its functions are cut out.
 const LARGEST_OUTLINE: usize = 8 << 20;
 /// A syntax tree is dropped by recursion. Smaller texts cannot nest enough to matter.
@@ -45,8 +47,11 @@ impl Sources {
         }
         let content = files.file(path).map_err(|error| files::cause(&error))?;
         self.ids.set(path.into(), content.id);
-        let read = || Source::parse(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?));
-        self.files.insert_with(content.id, Box::default).get_or_init(read).as_ref().map_err(Clone::clone)
+        self.files
+            .insert_with(content.id, Box::default)
+            .get_or_init(|| Source::read(content))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// What came of a file, if it has been parsed.
@@ -59,6 +64,14 @@ impl Sources {
         let parse = || self.snippets.insert(code.to_owned(), Box::new(Source::parse(code.to_owned())));
         self.snippets.get(code).unwrap_or_else(parse).as_ref().map_err(Clone::clone)
     }
+}
+
+fn read_text(content: &Content) -> Result<String, String> {
+    Ok(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?))
+}
+
+fn checksum(text: &str) -> u32 {
+    crc32fast::hash(text.as_bytes())
 }
 
 /// The text of a source file, in the encoding that its first two lines declare (PEP 263).
@@ -74,7 +87,9 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 pub struct Source {
-    pub(super) text: String,
+    text: OnceLock<Option<String>>,
+    /// Where a text that was not kept is read again, and its checksum.
+    origin: Option<(Content, u32)>,
     pub(super) top: Block,
 }
 
@@ -100,18 +115,39 @@ pub struct Site {
 
 impl Source {
     pub(super) fn empty() -> &'static Self {
-        static EMPTY: LazyLock<Source> = LazyLock::new(|| Source { text: String::new(), top: Block::default() });
+        static EMPTY: LazyLock<Source> = LazyLock::new(|| Source::of(Block::default(), String::new()));
         &EMPTY
     }
 
     pub(super) fn parse(text: String) -> Result<Self, String> {
-        Ok(Self { top: Block::parse(&text, 0..text.len(), "")?, text })
+        Ok(Self::of(Block::parse(&text, 0..text.len(), "")?, text))
+    }
+
+    fn read(content: Content) -> Result<Self, String> {
+        let source = Self::parse(read_text(&content)?)?;
+        Ok(match source.text().filter(|text| text.len() > LARGEST_KEPT) {
+            Some(text) => Self { origin: Some((content, checksum(text))), text: OnceLock::new(), top: source.top },
+            None => source,
+        })
+    }
+
+    fn of(top: Block, text: String) -> Self {
+        Self { text: Some(text).into(), origin: None, top }
+    }
+
+    /// `None` if the file has changed since it was parsed.
+    fn text(&self) -> Option<&str> {
+        let read_again = || {
+            let (content, sum) = self.origin.as_ref()?;
+            read_text(content).ok().filter(|text| checksum(text) == *sum)
+        };
+        self.text.get_or_init(read_again).as_deref()
     }
 
     /// A notebook's cell, which may use IPython's syntax.
     pub(super) fn parse_cell(text: String) -> Result<Self, String> {
         let statements = statements(&text, Mode::Ipython).map_err(|(at, reason)| invalid(&text, at, &reason))?;
-        Ok(Self { top: Block { statements, ..Block::default() }, text })
+        Ok(Self::of(Block { statements, ..Block::default() }, text))
     }
 
     /// A function of `block` with its parameters and body, and the block that those are in.
@@ -121,8 +157,11 @@ impl Source {
         outlined: &'a StmtFunctionDef,
     ) -> Result<(&'a Block, &'a StmtFunctionDef), &'a str> {
         let Some((cut, parsed)) = block.cut_of(&outlined.body) else { return Ok((block, outlined)) };
-        let parsed = parsed.get_or_init(|| Block::parse(&self.text, cut.range.clone(), FUNCTION_LEAD).map(Box::new));
-        let inner = parsed.as_deref().map_err(String::as_str)?;
+        let parse = || {
+            let text = self.text().filter(|text| text.get(cut.range.clone()).is_some());
+            Block::parse(text.ok_or("it has changed during the check")?, cut.range.clone(), FUNCTION_LEAD).map(Box::new)
+        };
+        let inner = parsed.get_or_init(parse).as_deref().map_err(String::as_str)?;
         Ok((inner, inner.statements.first().and_then(Stmt::as_function_def_stmt).unwrap_or(outlined)))
     }
 
@@ -130,13 +169,14 @@ impl Source {
     pub(super) fn body_text(&self, block: &Block, body: &[Stmt]) -> &str {
         let inline = || Some(block.offset(body.first()?.start().into())..block.offset(body.last()?.end().into()));
         let range = block.cut_of(body).map(|(cut, _)| cut.body..cut.range.end).or_else(inline);
-        range.and_then(|range| self.text.get(range)).unwrap_or_default()
+        range.and_then(|range| self.text()?.get(range)).unwrap_or_default()
     }
 
     pub(super) fn site(&self, file: &Path, block: &Block, range: TextRange) -> Option<Site> {
-        let before = self.text.get(..block.offset(range.start().into()))?;
+        let whole = self.text()?;
+        let before = whole.get(..block.offset(range.start().into()))?;
         let start = before.rfind('\n').map_or(0, |end| end + 1);
-        let text = self.text[start..].lines().next()?;
+        let text = whole[start..].lines().next()?;
         let column = before.len() - start;
         Some(Site {
             file: file.to_owned(),
@@ -256,6 +296,19 @@ mod tests {
             let (_, whole) = source.function(&source.top, outlined).unwrap();
             assert_eq!((outlined.name.as_str(), whole.parameters.len(), whole.body.len()), ("f", 2, 1), "{head}");
             assert_eq!(source.body_text(&source.top, &outlined.body), "\t\treturn a\n");
+        }
+    }
+
+    #[test]
+    fn a_large_file_is_read_again_for_a_call_unless_it_has_changed() {
+        let (file, files) = (tempfile::NamedTempFile::new().unwrap(), Files::native());
+        let write = |name: &str| std::fs::write(&file, format!("def f():\r\n  {name}\r\n{}", "#".repeat(LARGEST_KEPT)));
+        for (later, expected) in [("a", Ok(1)), ("b", Err("it has changed during the check"))] {
+            write("a").unwrap();
+            let source = Source::read(files.file(file.path()).unwrap()).unwrap();
+            write(later).unwrap();
+            let outlined = source.top.statements()[0].as_function_def_stmt().unwrap();
+            assert_eq!(source.function(&source.top, outlined).map(|(_, whole)| whole.body.len()), expected);
         }
     }
 

@@ -20,15 +20,14 @@ pub(super) fn observe(context: &Context, package: PackageId, screens: Vec<Screen
     };
     let unexplained: Vec<&Screen> = screens.iter().filter(is_unexplained).collect();
     let entries = entries::choose(context, package, &unexplained, openers);
-    let follow = |extent: Extent| {
+    let follow = |extent| {
         let refuser = |run: &Run, load| checks::refusal(context, run, load);
-        let imported = entries::import(&entries, &|| Following::new(context.simulator, extent.clone(), &refuser))?;
+        let imported = entries::import(&Following::new(context.simulator, extent, &refuser)?, &entries);
         Some(Study::new(context, package, &screens, imported).finish(&unexplained, openers))
     };
     // Other packages' code is followed only if it may change the verdict.
     let own = entries
         .iter()
-        .map(|entry| &entry.module)
         .chain(&environment.package(package).distribution.entries)
         .map(|entry| text::stem(entry).to_owned());
     let followed = if entries.is_empty() { None } else { follow(Extent::Only(text::distinct(own).into())) };

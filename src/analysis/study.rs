@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::entries::Imported;
 use super::observation::{self, Observation, Observed, Screen};
 use super::reach::is_for_another_system;
 use crate::checks::{Context, Harm, Party};
@@ -35,7 +34,8 @@ pub(super) struct Study<'a> {
     context: &'a Context<'a>,
     package: PackageId,
     screens: &'a [Screen],
-    entries: Vec<Imported<'a>>,
+    /// The interpreter after the import of each top-level package.
+    entries: Vec<(&'a str, Following<'a>)>,
     /// The other modules that have been imported.
     modules: FxHashSet<String>,
     /// The roots whose screens these processes replace.
@@ -50,7 +50,7 @@ impl<'a> Study<'a> {
         context: &'a Context<'a>,
         package: PackageId,
         screens: &'a [Screen],
-        entries: Vec<(Imported<'a>, Run)>,
+        entries: Vec<(&'a str, Following<'a>)>,
     ) -> Self {
         let loads = |screen: &Screen| {
             context.environment.native(screen.root).is_module()
@@ -68,16 +68,15 @@ impl<'a> Study<'a> {
             is_of_use: screens.iter().any(loads),
             observed,
         };
-        for (entry, run) in entries {
+        for (entry, following) in entries {
             // A top-level extension that its package has loaded is left to the package.
-            if let Some(root) = context.environment.extension(entry.module).filter(|root| study.followed.contains(root))
-            {
+            if let Some(root) = context.environment.extension(entry).filter(|root| study.followed.contains(root)) {
                 study.assume_package_first(root);
                 continue;
             }
-            study.is_of_use |= run.loads.iter().any(|load| load.subject.is_some_and(|id| study.is_own(id)));
-            study.keep(run, 0, |_, reach| reach);
-            study.entries.push(entry);
+            study.is_of_use |= following.run().loads.iter().any(|load| load.subject.is_some_and(|id| study.is_own(id)));
+            study.keep(following.finish(), 0, |_, reach| reach);
+            study.entries.push((entry, following));
         }
         study
     }
@@ -164,7 +163,7 @@ impl<'a> Study<'a> {
     fn entry(&self, module: &str) -> Option<&Following<'a>> {
         let is_around =
             |entry: &str| module.strip_prefix(entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        self.entries.iter().find(|entry| is_around(entry.module)).or(self.entries.first()).map(Imported::following)
+        self.entries.iter().find(|(entry, _)| is_around(entry)).or(self.entries.first()).map(|(_, following)| following)
     }
 
     /// Imports a module that a plain import of the package does not reach.
@@ -237,7 +236,7 @@ impl<'a> Study<'a> {
     /// Calls the functions that may open these files.
     fn use_package(&mut self, files: &[&Native]) {
         for place in 0..if files.is_empty() { 0 } else { self.entries.len() } {
-            let (entry, following) = (self.entries[place].module, self.entries[place].following());
+            let (entry, following) = &self.entries[place];
             let (mut following, first) = (following.clone(), following.run().loads.len());
             if !following.run().has_failed() {
                 following.use_package(text::stem(entry), files);

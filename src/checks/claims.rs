@@ -290,19 +290,25 @@ fn meeting_keys<'h, 'r>(context: &Context, holders: &'h [Holder<'r>]) -> Vec<(&'
     }
     let read = |(place, holder): (usize, &Holder)| {
         let mut keys = Vec::new();
-        holder.reader.read(context, holder.image, &mut |key| keys.push((key.name, place, key.variant)));
-        keys
+        holder.reader.read(context, holder.image, &mut |key| keys.push(key));
+        (place, keys)
     };
-    let mut keys: Vec<_> = firsts().collect::<Vec<_>>().into_par_iter().flat_map_iter(read).collect();
-    keys.par_sort_unstable();
-    // Going backwards leaves the place of the first key of each name.
-    let starts: FxHashMap<u64, usize> = keys.iter().enumerate().rev().map(|(start, key)| (key.0, start)).collect();
+    let keys: Vec<_> = firsts().collect::<Vec<_>>().into_par_iter().map(read).collect();
+    // For each name its last key, and for each key the one before it of that name.
+    let count = keys.iter().map(|(_, keys)| keys.len()).sum();
+    let (mut lasts, mut links) = (FxHashMap::with_capacity_and_hasher(count, FxBuildHasher), Vec::with_capacity(count));
+    for (place, keys) in keys {
+        for key in keys {
+            links.push((key.variant, place as u32, lasts.insert(key.name, links.len() as u32)));
+        }
+    }
+    let link = |at: Option<u32>| links.get(at? as usize).copied();
     let rivals = |second: &'h Holder<'r>| {
         let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
         if firsts().any(|(_, first)| first.home != second.home) {
             second.reader.read(context, second.image, &mut |key| {
-                let rest = starts.get(&key.name).map_or(&[][..], |&start| &keys[start..]);
-                for &(_, place, variant) in rest.iter().take_while(|other| other.0 == key.name) {
+                let same = std::iter::successors(link(lasts.get(&key.name).copied()), |&(.., before)| link(before));
+                for (variant, place) in same.map(|(variant, place, _)| (variant, place as usize)) {
                     if variant != key.variant && holders[place].home != second.home {
                         *counts.entry(place).or_default() += 1;
                     }

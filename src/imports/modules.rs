@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use ruff_python_ast::Stmt;
+
 use super::branches::Branch;
 use super::evaluator::{Eval, Evaluator, Extent, Frame, Halt, Imported, Importer, Jump, Outcome, Raised};
 use super::heap::{Items, Kind};
@@ -23,6 +25,19 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Whether a module has been run to its end, or an attempt at that has failed.
     pub fn has_tried(&self, module: &str) -> bool {
         self.imported.contains_key(module)
+    }
+
+    /// The top-level module that the first statement of a top-level module imports.
+    pub fn first_import(&self, module: &str) -> Option<&'a str> {
+        let found = self.world.finder.module(module).filter(|_| !module.contains('.'))?;
+        let file = found.file.as_ref().filter(|file| file.extension() == Some("py".as_ref()))?;
+        let statements = self.world.sources.file(self.world.files, file).ok()?.top.statements();
+        let is_docstring = |statement: &Stmt| statement.as_expr_stmt().is_some_and(|it| it.value.is_literal_expr());
+        match statements.iter().find(|statement| !is_docstring(statement))? {
+            Stmt::Import(import) => Some(text::stem(&import.names.first()?.name)),
+            Stmt::ImportFrom(import) if import.level == 0 => Some(text::stem(import.module.as_ref()?)),
+            _ => None,
+        }
     }
 
     /// Imports a module by its absolute name, of which parts may be unknown.

@@ -86,6 +86,12 @@ impl<'a> Following<'a> {
         self.settle([outcome]);
     }
 
+    /// The top-level module that a package imports before it does anything else.
+    pub fn first_import(&self, package: &str) -> Option<&'a str> {
+        let has_recipe = self.evaluator.loader.simulator.environment.recipe(package).is_some();
+        self.evaluator.first_import(package).filter(|first| !has_recipe && *first != text::stem(package))
+    }
+
     pub fn has_imported(&self, module: &str) -> bool {
         self.evaluator.has_tried(module)
     }

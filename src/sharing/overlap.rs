@@ -1,6 +1,8 @@
 //! The names that two files both export.
 
-use crate::elf::{ElfFile, Name, Symbol, Symbols};
+use rayon::prelude::*;
+
+use crate::elf::{ElfFile, LOOKUPS_FOR_THREAD, Name, Symbol, Symbols};
 use crate::knowledge;
 
 /// Files with fewer names in common are not taken for copies of one library.
@@ -25,7 +27,7 @@ impl Overlap {
         };
         let resized = other.unique().next().map(|_| own.unique().filter(is_resized)).into_iter().flatten();
         Self {
-            shared: own.strong_in_both(other).into_iter().filter(counts).collect(),
+            shared: own.strong_in_both(other).into_par_iter().with_min_len(LOOKUPS_FOR_THREAD).filter(counts).collect(),
             resized: resized.map(|(index, _)| index).filter(counts).collect(),
         }
     }

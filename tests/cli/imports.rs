@@ -191,3 +191,13 @@ fn a_lazy_attribute_that_imports_a_failed_module_again_ends_the_import() {
     sandbox.run("env/bin/python -c 'import vision'").complains("libops.so.1");
     sandbox.check("env").finds(&["error missing-library vision"]);
 }
+
+#[test]
+fn a_sibling_that_begins_with_the_main_package_fails_on_what_it_adds() {
+    let sandbox = Sandbox::with(
+        r#"venv; library absent/libgpu.so ''; extension kit._gpu '' absent/libgpu.so; package kit ''
+        write $SITE/addon/__init__.py '"The add-on."' 'import kit' 'import kit._gpu'; record kit 1.0 kit addon"#,
+    );
+    sandbox.run("env/bin/python -c 'import kit' && env/bin/python -c 'import addon'").complains("libgpu.so");
+    sandbox.run("abilint env").exits(1).prints("-c 'import addon'").prints("│ import addon → _gpu");
+}

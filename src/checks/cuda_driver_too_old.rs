@@ -38,7 +38,8 @@ fn refused_compat(context: &Context, run: &Run) -> Option<Fault> {
     let (compat, refusal) = context.deployment.refused_compat(process)?;
     let (library, loaded) = (compat.library.as_ref()?, process.named(soname));
     let runtimes = context.simulator.having(process, |traits| traits.cuda_family.is_some_and(Family::is_runtime));
-    let user = loaded.or(runtimes.first().copied())?;
+    let holder = || process.ids().find(|&object| context.simulator.holds_cuda_runtime(&process[object].image));
+    let user = loaded.or(runtimes.first().copied()).or_else(holder)?;
     let (problem, symptom) = match &refusal {
         Refusal::NewerDriver(version) => (
             format!("is older than the driver, {version}"),

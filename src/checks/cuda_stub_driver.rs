@@ -1,4 +1,5 @@
 use super::{Cause, Change, Context, Detector, Fault, Harm, Rule, cuda_driver_too_old};
+use crate::loader::ObjectId;
 use crate::scenario::Run;
 use crate::{cuda, knowledge};
 
@@ -33,7 +34,9 @@ fn detect(context: &Context, run: &Run) -> Vec<Fault> {
     .involving(process, [stub])
     .at(run.load_of(stub))
     .symptom("`CUDA driver is a stub library` (error 34), at the first use of the GPU");
-    if let Some(runtime) = process[stub].opener {
+    // A static runtime exports no function to call.
+    let is_callable = |&runtime: &ObjectId| process[runtime].image.file.defines(&knowledge::cuda().runtime.first_call);
+    if let Some(runtime) = process[stub].opener.filter(is_callable) {
         fault = fault.probe(cuda_driver_too_old::first_call(
             context,
             &process[runtime].image,

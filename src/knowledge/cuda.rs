@@ -113,6 +113,7 @@ pub struct Runtime {
     pub first_call: String,
     pub too_old_status: u64,
     pub static_marker: String,
+    pub static_import: String,
     #[serde(rename = "source")]
     _source: Source,
 }

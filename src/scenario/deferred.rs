@@ -13,10 +13,12 @@ use crate::text;
 impl Session<'_> {
     /// Runs the deferred loads of every object, those of the objects that they bring included.
     pub(super) fn open_deferred(&mut self) {
-        let mut position = 0;
+        let (mut position, mut holders) = (0, Vec::new());
         while position < self.run.process.ids().len() {
             let opener = ObjectId::at(position);
-            if let Some(rule) = self.simulator.traits(&self.run.process[opener].image).deferred
+            let traits = self.simulator.traits(&self.run.process[opener].image);
+            holders.extend(traits.may_hold_cuda_runtime.then_some(opener));
+            if let Some(rule) = traits.deferred
                 && self.applies(rule, opener)
                 && !self.open_by_variable(rule, opener)
             {
@@ -25,6 +27,22 @@ impl Session<'_> {
                     .for_each(|library| self.open_by_name(rule, opener, self.spellings(rule, opener, library)));
             }
             position += 1;
+        }
+        self.open_driver_for_static_runtime(holders);
+    }
+
+    /// The search comes before the costly test, since most machines have no driver to find.
+    fn open_driver_for_static_runtime(&mut self, holders: Vec<ObjectId>) {
+        let (simulator, process, soname) = (self.simulator, &self.run.process, &knowledge::cuda().driver.soname);
+        let opens_it = |&object: &ObjectId| {
+            process.copies(object, soname.as_ref()).next().is_some()
+                && simulator.holds_cuda_runtime(&process[object].image)
+        };
+        if process.named(soname).is_none()
+            && let Some(opener) = holders.into_iter().find(opens_it)
+            && let Some(rule) = knowledge::frameworks().deferred.iter().find(|rule| rule.role == Role::Driver)
+        {
+            self.open_by_name(rule, opener, vec![soname.clone()]);
         }
     }
 

@@ -10,6 +10,7 @@ use crate::cuda::{self, Inventory};
 use crate::elf::{ElfFile, Platform};
 use crate::files::FileId;
 use crate::imports::Sources;
+use crate::knowledge;
 use crate::loader::{Flavor, Image, ObjectId, Process, Settings, SupplierCache, System};
 use crate::memo::Memo;
 use crate::python::{Environment, Focus, Kind, Native};
@@ -82,6 +83,12 @@ impl<'a> Simulator<'a> {
     /// Answers a costly question about a file once, however many scenarios load it.
     pub fn remembered(&self, question: &'static str, image: &Image, answer: impl FnOnce(&ElfFile) -> bool) -> bool {
         self.facts.answers.get_or(&(question, image.id()), || answer(&image.file))
+    }
+
+    /// Whether a CUDA runtime is linked into a file.
+    pub fn holds_cuda_runtime(&self, image: &Image) -> bool {
+        let marker = &knowledge::cuda().runtime.static_marker;
+        self.traits(image).may_hold_cuda_runtime && self.remembered(marker, image, |file| file.has_string(marker))
     }
 
     /// Whether a file is screened. A library for another machine, beside one for this, is not.

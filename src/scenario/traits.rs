@@ -23,6 +23,8 @@ pub struct Traits {
     pub cuda_family: Option<&'static Family>,
     /// It links a shared CUDA runtime, and is not one of NVIDIA's libraries.
     pub calls_cuda: bool,
+    /// It imports what a static CUDA runtime does. `Simulator::holds_cuda_runtime` settles it.
+    pub may_hold_cuda_runtime: bool,
     pub deferred: Option<&'static Deferred>,
     /// It uses a registry, such as pybind11's table of types.
     pub registers: bool,
@@ -62,6 +64,7 @@ impl Traits {
             uses_family: cxx.families.iter().any(|family| family.used.iter().all(|name| file.imports(name))),
             is_openmp: file.defines(&cxx.openmp.marker),
             calls_cuda: cuda_family.is_none() && cuda::links_runtime(file),
+            may_hold_cuda_runtime: file.imports(&knowledge::cuda().runtime.static_import),
             cuda_family,
             deferred: knowledge::frameworks()
                 .deferred

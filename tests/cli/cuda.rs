@@ -108,6 +108,22 @@ fn a_compatibility_package_fails_over_a_newer_driver_and_on_a_geforce() {
 }
 
 #[test]
+fn a_static_runtime_opens_the_driver_as_a_shared_one_does() {
+    let sandbox = Sandbox::with(
+        r#"driver compat 575.57.08 12090; library stubs/libcuda.so.1 'int cuInit(void) { return 34; }' -O2
+        opener='void *dlvsym(); void *find(void) { return dlvsym(0, "cuInit", ""); }'
+        library libother.so "$opener"
+        library libkernels.so "$opener const char *name(void) { return \"cudaErrorInsufficientDriver\"; }""#,
+    );
+    let check = |library, folder| sandbox.check(&format!("{library} --library-path $PWD/{folder} --cuda-driver 580"));
+    check("libkernels.so", "stubs").finds(&["warning cuda-stub-driver"]);
+    check("libkernels.so", "compat").finds(&["error cuda-driver-too-old"]).prints("error 803");
+    for folder in ["stubs", "compat"] {
+        check("libother.so", folder).finds(&[]);
+    }
+}
+
+#[test]
 fn an_absent_driver_is_unknown_and_not_missing() {
     let sandbox = Sandbox::with("venv; driver absent 550.54.14 12040; package kernels '' absent/libcuda.so.1");
     sandbox.check("env").exits(0).finds(&[]);

@@ -92,7 +92,10 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         .stack_size(STACK_SIZE)
         .build()
         .map_err(|error| Stop::Plain(format!("no threads can be started: {error}")));
-    let outcome = pool.and_then(|pool| pool.install(|| dispatch(cli)));
+    let outcome = pool.and_then(|pool| {
+        pool.spawn(crate::knowledge::parse_common);
+        pool.install(|| dispatch(cli))
+    });
     ExitCode::from(outcome.inspect_err(Stop::print).unwrap_or(Outcome::Incomplete) as u8)
 }
 

@@ -63,3 +63,8 @@ embedded! {
     stable_abi: StableAbi = "stable_abi.toml";
     system: SystemPackages = "system.toml";
 }
+
+/// Parses the files that every check needs. An idle thread can do that while the target is being recognised.
+pub fn parse_common() {
+    let _ = (python(), frameworks(), cxx(), cuda(), copies(), registries(), capi());
+}

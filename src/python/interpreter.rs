@@ -1,10 +1,11 @@
 //! Finds an interpreter and its folders from files alone.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::sites::Scheme;
 use super::suffixes::Build;
-use crate::elf::{Defect, Platform, Store};
+use crate::elf::{Defect, ElfFile, Platform, Store};
 use crate::files::{Files, Gap, OrGap};
 use crate::knowledge::Version;
 use crate::machine::Machine;
@@ -50,12 +51,12 @@ impl Interpreter {
         names.sort_by_key(|name| (name != "python3", name.starts_with("python2"), name.len()));
         let is_venv = files.is_file(&prefix.join("pyvenv.cfg"));
         let preferred = names.iter().find(|name| is_venv && *name == "python").into_iter().chain(&names);
-        let attempts: Vec<_> = preferred.take(3).map(|name| Self::at(files, machine, store, &bin.join(name))).collect();
-        let best = attempts.iter().position(Result::is_ok).unwrap_or(0);
-        attempts
-            .into_iter()
-            .nth(best)
-            .or_else(|| is_venv.then(|| Err("it is a virtual environment without bin/python".to_owned())))
+        let mut attempts = preferred.take(3).map(|name| Self::at(files, machine, store, &bin.join(name)));
+        match attempts.next() {
+            None => is_venv.then(|| Err("it is a virtual environment without bin/python".to_owned())),
+            Some(Err(problem)) => attempts.find(Result::is_ok).or(Some(Err(problem))),
+            first => first,
+        }
     }
 
     /// The interpreter that installs into this site folder, if there is one above it.
@@ -87,6 +88,25 @@ impl Interpreter {
     }
 
     pub fn at(files: &Files, machine: &Machine, store: &Store, path: &Path) -> Result<Self, String> {
+        let (mut python, program) = Self::without_suffixes(files, machine, store, path)?;
+        let Self { version, is_free_threaded, is_pypy, is_musl, ref standard_library, .. } = python;
+        let build = Build { program: &program, standard_library, version, is_free_threaded, is_pypy, is_musl };
+        python.suffixes = build.suffixes(files, store, &mut python.gaps);
+        Ok(python)
+    }
+
+    /// Only the path to run and the site folders, which is much quicker.
+    pub fn sites_at(files: &Files, machine: &Machine, store: &Store, path: &Path) -> Option<(PathBuf, Vec<PathBuf>)> {
+        let (python, _) = Self::without_suffixes(files, machine, store, path).ok()?;
+        Some((python.executable, python.sites))
+    }
+
+    fn without_suffixes(
+        files: &Files,
+        machine: &Machine,
+        store: &Store,
+        path: &Path,
+    ) -> Result<(Self, Arc<ElfFile>), String> {
         let mut gaps = Vec::new();
         let mut executable = files.absolute(path);
         if store.open(files, &executable).is_err_and(|rejected| rejected.defect == Defect::NotElf("text")) {
@@ -114,7 +134,8 @@ impl Interpreter {
             .map_err(|rejected| format!("the interpreter {} {}", executable.display(), rejected.defect))?;
 
         // A copied interpreter names no base; the configuration or old virtualenv's marker does.
-        let original = files.list(&home.join("lib")).or_gap(&mut gaps).into_iter().find_map(|name| {
+        let libraries = files.list(&home.join("lib")).or_gap(&mut gaps);
+        let original = libraries.iter().filter(|name| name.to_str().and_then(parse_name).is_some()).find_map(|name| {
             files.optional_text(&home.join("lib").join(name).join("orig-prefix.txt")).or_gap(&mut gaps)
         });
         let starts = [
@@ -122,7 +143,7 @@ impl Interpreter {
             program.parent().map(Path::to_owned),
             setting("home").map(PathBuf::from),
         ];
-        let mut names = file
+        let names = file
             .needed()
             .map(|name| name.to_string_lossy().replacen("lib", "", 1))
             .chain([text::file_name(&program).into_owned()]);
@@ -130,8 +151,11 @@ impl Interpreter {
             .iter()
             .find_map(|key| Version::parse(setting(key)?))
             .map(|version| (version.release(), None));
-        let wanted =
-            names.find_map(|name| parse_name(&name)).map(|(version, threaded)| (version, Some(threaded))).or(stated);
+        let wanted = names
+            .into_iter()
+            .find_map(|name| parse_name(&name))
+            .map(|(version, threaded)| (version, Some(threaded)))
+            .or(stated);
         let mut bases = starts.iter().flatten().flat_map(|start| start.ancestors().take(3));
         let (base, standard_library) = bases
             .find_map(|base| Some((base, standard_library(files, base, wanted, &mut gaps)?)))
@@ -160,10 +184,8 @@ impl Interpreter {
         }
         let is_pypy = folder_name.starts_with("pypy");
         let is_musl = file.interpreter.as_ref().is_some_and(|loader| text::file_name(loader).starts_with("ld-musl"));
-        let build =
-            Build { program: &file, standard_library: &standard_library, version, is_free_threaded, is_pypy, is_musl };
-        Ok(Self {
-            suffixes: build.suffixes(files, store, &mut gaps),
+        let python = Self {
+            suffixes: Vec::new(),
             executable,
             program,
             prefix,
@@ -177,7 +199,8 @@ impl Interpreter {
             install_folder,
             sites,
             gaps,
-        })
+        };
+        Ok((python, file))
     }
 
     /// Whether a file is the interpreter's program or its shared library.

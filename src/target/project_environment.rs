@@ -33,13 +33,12 @@ pub fn environment(project: &Path) -> Option<PathBuf> {
     let local = variable(&facts.variable).into_iter().chain(facts.local.iter().map(|name| project.join(name)));
     let candidates = local.map(interpreter).chain(active).chain(variable("CONDA_PREFIX").map(interpreter));
     let candidates = candidates.chain(on_path).filter(|python| files.is_file(python) && !is_for_hook(python));
-    let mut usable = candidates.filter_map(|python| Interpreter::at(&files, &machine, &store, &python).ok()).peekable();
-    let first = usable.peek()?.executable.clone();
-    let has_project = |python: &Interpreter| {
-        let mut origins = python.sites.iter().flat_map(|site| Origin::in_site(&files, site));
-        origins.any(|(_, origin)| origin.folder.starts_with(project))
-    };
-    Some(usable.find(has_project).map_or(first, |python| python.executable))
+    let mut usable =
+        candidates.filter_map(|python| Interpreter::sites_at(&files, &machine, &store, &python)).peekable();
+    let first = usable.peek()?.0.clone();
+    let has_project =
+        |site: &PathBuf| Origin::in_site(&files, site).iter().any(|(_, origin)| origin.folder.starts_with(project));
+    Some(usable.find(|(_, sites)| sites.iter().any(has_project)).map_or(first, |(executable, _)| executable))
 }
 
 fn prefix(python: &Path) -> Option<&Path> {

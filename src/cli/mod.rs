@@ -92,10 +92,7 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         .stack_size(STACK_SIZE)
         .build()
         .map_err(|error| Stop::Plain(format!("no threads can be started: {error}")));
-    let outcome = pool.and_then(|pool| {
-        pool.spawn(crate::knowledge::parse_common);
-        pool.install(|| dispatch(cli))
-    });
+    let outcome = pool.and_then(|pool| pool.install(|| dispatch(cli)));
     ExitCode::from(outcome.inspect_err(Stop::print).unwrap_or(Outcome::Incomplete) as u8)
 }
 
@@ -112,7 +109,10 @@ fn thread_count() -> usize {
 
 fn dispatch(cli: Cli) -> Result<Outcome, Stop> {
     let text = match cli.command.unwrap_or(Command::Check(Box::new(cli.check))) {
-        Command::Check(check) => return check::run(*check),
+        Command::Check(check) => {
+            rayon::spawn(crate::knowledge::parse_common);
+            return check::run(*check);
+        }
         Command::Trace(trace) => return inquire::trace(&trace),
         Command::Why(why) => return inquire::why(why),
         Command::Graph(graph) => inquire::graph(graph)?,

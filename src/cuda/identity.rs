@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Inventory;
 use crate::elf::{ElfFile, Platform};
 use crate::knowledge::{self, Constant, Family, Version};
 use crate::loader::Image;
@@ -71,13 +72,11 @@ pub fn links_runtime(file: &ElfFile) -> bool {
     file.needed().any(|name| knowledge::cuda().family(&name.to_string_lossy()).is_some_and(Family::is_runtime))
 }
 
-pub(super) fn static_runtime(image: &Image) -> Option<Version> {
+pub(super) fn static_runtime(inventory: &Inventory, image: &Image) -> Option<Version> {
     let file = &image.file;
     let is_candidate =
         !links_runtime(file) && family_of(&image.location, file).is_none() && file.section(".nv_fatbin").is_some();
-    (is_candidate && file.has_string(&knowledge::cuda().runtime.static_marker))
-        .then(|| in_code(file, &Constant::Runtime))
-        .flatten()
+    (is_candidate && inventory.has_runtime_marker(image)).then(|| in_code(file, &Constant::Runtime)).flatten()
 }
 
 fn in_code(file: &ElfFile, constant: &Constant) -> Option<Version> {

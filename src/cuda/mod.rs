@@ -37,6 +37,7 @@ pub struct Inventory<'a> {
 pub struct Known {
     builds: OnceLock<(Vec<Build>, Vec<Gap>)>,
     versions: Memo<FileId, Option<Version>>,
+    runtime_markers: Memo<FileId, bool>,
     static_runtimes: Memo<FileId, Option<Version>>,
     code: Memo<FileId, Result<Code, Gap>>,
 }
@@ -68,7 +69,13 @@ impl<'a> Inventory<'a> {
 
     /// The release of the CUDA runtime that is linked into a file with GPU code.
     pub fn static_runtime(&self, image: &Image) -> Option<Version> {
-        self.known.static_runtimes.get_or(&image.id(), || identity::static_runtime(image))
+        self.known.static_runtimes.get_or(&image.id(), || identity::static_runtime(self, image))
+    }
+
+    /// Whether a file holds the string that every CUDA runtime has.
+    pub fn has_runtime_marker(&self, image: &Image) -> bool {
+        let marker = &knowledge::cuda().runtime.static_marker;
+        self.known.runtime_markers.get_or(&image.id(), || image.file.has_string(marker))
     }
 
     /// How many pieces of each GPU code are in a package's own files and in some loaded ones, and the largest file.

@@ -10,7 +10,6 @@ use crate::cuda::{self, Inventory};
 use crate::elf::{ElfFile, Platform};
 use crate::files::FileId;
 use crate::imports::Sources;
-use crate::knowledge;
 use crate::loader::{Flavor, Image, ObjectId, Process, Settings, SupplierCache, System};
 use crate::memo::Memo;
 use crate::python::{Environment, Focus, Kind, Native};
@@ -87,8 +86,7 @@ impl<'a> Simulator<'a> {
 
     /// Whether a CUDA runtime is linked into a file.
     pub fn holds_cuda_runtime(&self, image: &Image) -> bool {
-        let marker = &knowledge::cuda().runtime.static_marker;
-        self.traits(image).may_hold_cuda_runtime && self.remembered(marker, image, |file| file.has_string(marker))
+        self.traits(image).may_hold_cuda_runtime && self.cuda.has_runtime_marker(image)
     }
 
     /// Whether a file is screened. A library for another machine, beside one for this, is not.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::elf::{Name, Store, fatbin};
 use crate::files::{Choice, Content, Files, Saved};
-use crate::imports::{Extent, Script};
+use crate::imports::Script;
 use crate::inquiry::log::Log;
 use crate::knowledge::Version;
 use crate::loader::ld_cache::LdCache;
@@ -15,7 +15,7 @@ use crate::python::Environment;
 use crate::python::metadata;
 use crate::python::requirement::{MarkerValues, Requirement};
 use crate::python::wheel::WheelName;
-use crate::scenario::{Declared, FileFacts, Following, Simulator};
+use crate::scenario::{Declared, FileFacts, Runner, Simulator};
 use crate::target::{Options, Root, Target};
 use crate::text;
 
@@ -79,9 +79,8 @@ pub fn source(bytes: &[u8]) -> bool {
     let imports = |path: &str, bytes: &[u8]| {
         let declared =
             Declared { imports: Vec::new(), script: Some(Arc::new(Script::parse(path.as_ref(), bytes).ok()?)) };
-        let mut following = Following::new(&simulator, Extent::Packages, &|_, _| None)?;
-        following.declare(&declared);
-        Some(!following.run().steps.is_empty())
+        let run = Runner::new(&simulator, &|_, _| None).run(&declared.scenario(environment)).ok()?;
+        Some(!run.actions.is_empty())
     };
     let notebook = serde_json::json!({"cells": [{"cell_type": "code", "source": text::decode(bytes)}]}).to_string();
     assert!(imports("a.ipynb", notebook.as_bytes()).is_some());

@@ -1,116 +1,217 @@
-//! Each package in a fresh process. Its roots are screened, and its source is followed if the screens leave a question.
+//! Each package in processes of its own: runs its plan, and says which faults of those runs are the package's.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::basis::{Basis, Scope};
-use super::observation::{Observed, Screen, observe};
-use super::package;
-use crate::checks::{Context, Party};
+use super::evidence::{self, Circumstances};
+use super::inspected::{Inspected, Judged};
+use super::plan::{self, Plan};
+use super::scope::Scope;
+use super::{limits, suppliers};
+use crate::checks::{Context, Fault, Party};
 use crate::files::Gap;
-use crate::python::{Focus, Kind, Native, NativeId, PackageId};
-use crate::scenario::Run;
-use crate::verdict::Reach;
+use crate::loader::Mode;
+use crate::python::{NativeId, PackageId};
+use crate::scenario::{Assumption, Purpose, Refuser, Run, Runner, Scenario, Shared, Step, Why};
+use crate::verdict::{Order, Reach, Severity, grade};
 
-pub(super) fn observe_all(context: &Context, scope: &Scope) -> (Observed, Basis) {
-    let packages = context.environment.packages().map(|(id, _)| id).filter(|&id| scope.contains(id));
-    let observed: Vec<_> =
-        Vec::from_iter(packages).into_par_iter().with_max_len(1).map(|id| (id, observe_package(context, id))).collect();
-    let (mut all, mut basis) = (Observed::default(), Basis::default());
-    for (id, mut observed) in observed {
-        basis.runs.extend(observed.runs.iter().map(|(_, run)| (id, run.clone())));
-        basis.parties.append(&mut observed.parties);
-        observed.observations.iter().for_each(|seen| basis.add_origin(&seen.fault.causes, id));
-        all = all.join(observed);
-    }
-    (all, basis)
+/// What one package has come to.
+pub(super) struct Alone {
+    pub package: PackageId,
+    pub judged: Vec<Judged>,
+    /// Every process that counts, with the first root of the package that it tries.
+    pub runs: Vec<(Option<NativeId>, Arc<Run>)>,
+    /// What of it may meet another package in one process.
+    pub parties: Vec<Party>,
+    pub gaps: Vec<Gap>,
+    pub assumptions: Vec<Assumption>,
 }
 
-/// Extensions come first, as they are what imports load; the standard library's come last.
-pub(super) fn processes(context: &Context) -> Vec<Arc<Run>> {
+/// Beside a declared order, a package alone gives only notes, so its Python code is followed only for a failing screen.
+pub(super) fn judge_all(context: &Context, refuser: Refuser, scope: &Scope, is_undeclared: bool) -> Vec<Alone> {
     let environment = context.environment;
-    let mut runs = observe_all(context, &Scope::Everything).0.runs;
-    runs.retain(|(root, _)| root.is_none_or(|root| environment.native(root).is_in_focus));
-    runs.sort_by_key(|(root, _)| {
-        root.map(|root| environment.native(root)).map(|native| {
-            let is_standard = environment.package(native.package).is_standard_library;
-            (is_standard, !native.is_module(), &native.top, native.path.iter().count())
-        })
+    let mut packages: Vec<PackageId> =
+        environment.packages().map(|(id, _)| id).filter(|&id| scope.contains(id)).collect();
+    // The packages that take longest start first, so that no thread is left with one of them at the end.
+    packages.sort_by_key(|&id| Reverse(environment.package(id).distribution.code_size));
+    let screened: Vec<_> = packages.into_par_iter().with_max_len(1).map(|id| (id, screen_roots(context, id))).collect();
+    let mut all = Runner::map(context.simulator, refuser, &screened, |runner, (package, (screens, gaps))| {
+        let is_left_out = is_undeclared && !screens.iter().any(|(_, screen)| screen.has_immediate_fault());
+        let plan = match is_left_out {
+            true => Plan::of_screens(context, *package, screens),
+            false => plan::make(context, runner, *package, screens),
+        };
+        let mut alone = judge(context, runner, &plan, is_undeclared);
+        alone.gaps.extend_from_slice(gaps);
+        alone
     });
-    match context.simulator.interpreter() {
-        Some(Ok(start)) if runs.is_empty() => vec![start.clone()],
-        _ => runs.into_iter().map(|(_, run)| run).collect(),
-    }
+    all.sort_by_key(|alone| alone.package);
+    all
 }
 
-fn observe_package(context: &Context, id: PackageId) -> Observed {
-    let (environment, simulator, package) = (context.environment, context.simulator, context.environment.package(id));
-    let roots: Vec<NativeId> =
-        package.natives.iter().copied().filter(|&root| simulator.is_root(environment.native(root))).collect();
-    let screens: Vec<Result<Screen, Gap>> =
-        roots.into_par_iter().with_max_len(16).map(|root| screen(context, root)).collect();
-    let (mut observed, mut importable) = (Observed::default(), Vec::new());
-    let is_in_focus = match &environment.focus {
-        Focus::Everything => true,
-        Focus::Wheels => package.is_from_wheel,
-        Focus::Under(_) => {
-            environment.is_in_focus(id, &package.distribution.metadata)
-                || package.natives.iter().any(|&id| environment.native(id).is_in_focus)
+fn screen_roots(context: &Context, package: PackageId) -> (Vec<(NativeId, Inspected)>, Vec<Gap>) {
+    let Context { environment, simulator, .. } = context;
+    let mut roots = environment.package(package).natives.clone();
+    roots.retain(|&root| simulator.is_root(environment.native(root)));
+    let results: Vec<_> = roots.par_iter().with_max_len(16).map(|&root| screen(context, root)).collect();
+    let mut screens = Vec::new();
+    let mut gaps = Vec::new();
+    for (root, result) in roots.into_iter().zip(results) {
+        let native = environment.native(root);
+        match result {
+            Ok(screen) => {
+                if native.is_in_focus && native.is_module() && !simulator.is_for_interpreter(native) {
+                    let reason = "it is for another interpreter, so its use of Python's C API was not checked";
+                    gaps.push(Gap::new(&native.path, reason));
+                }
+                screens.push((root, screen));
+            }
+            Err(reason) if environment.is_package_in_focus(package) => gaps.push(Gap::new(&native.path, reason)),
+            Err(_) => {}
         }
+    }
+    (screens, gaps)
+}
+
+/// A root that the user does not ask about is loaded only to learn what it claims.
+fn screen(context: &Context, root: NativeId) -> Result<Inspected, String> {
+    let scenario = context.simulator.screen_of(root);
+    let run = context.simulator.screen(&scenario)?;
+    Ok(match context.environment.native(root).is_in_focus {
+        true => Inspected::of(context, run, scenario.why),
+        false => Inspected { why: scenario.why, run, faults: Arc::default() },
+    })
+}
+
+fn judge(context: &Context, runner: &mut Runner, plan: &Plan, is_undeclared: bool) -> Alone {
+    let mut alone = Alone {
+        package: plan.package,
+        judged: Vec::new(),
+        runs: Vec::new(),
+        parties: parties(context, plan),
+        gaps: Vec::new(),
+        assumptions: plan.assumptions.clone(),
     };
-    let any_loads = screens
-        .iter()
-        .flatten()
-        .any(|screen| environment.native(screen.root).is_module() && screen.run.has_loaded(screen.root));
-    for screen in screens {
-        let Some(mut screen) = screen.map_err(|gap| observed.gaps.extend(is_in_focus.then_some(gap))).ok() else {
-            continue;
-        };
-        let native = environment.native(screen.root);
-        if simulator.is_for_interpreter(native) && !package.is_standard_library {
-            importable.push(screen);
-            continue;
-        }
-        if native.is_in_focus && native.is_module() && !simulator.is_for_interpreter(native) {
-            observed.gaps.push(Gap::new(
-                &native.path,
-                "it is for another interpreter, so its use of Python's C API was not checked",
-            ));
-            for seen in screen
-                .observations
-                .iter_mut()
-                .filter(|seen| seen.fault.harm.is_failure() && seen.reach == Reach::PublicModule)
-            {
-                seen.reach = if any_loads { Reach::Uncertain } else { Reach::Essential };
+    let standing = plan.screens.iter().filter(|(root, _)| !plan.tried.contains(root)).map(|(_, screen)| screen);
+    for inspected in plan.followed.iter().chain(standing) {
+        let Inspected { why, run, .. } = inspected;
+        for fault in inspected.faults.iter().filter(|fault| is_news(inspected, fault)) {
+            if follows_failed_import(context, inspected, fault, &alone.judged) {
+                continue;
+            }
+            let supplier = if is_undeclared { None } else { suppliers::find(context, runner, run, fault) };
+            let order = if supplier.is_some() { Order::Avoidable } else { Order::Fixed };
+            let circumstances = Circumstances {
+                why: *why,
+                order,
+                is_of_no_use: (!plan.is_of_use).then_some(plan.package),
+                is_undeclared,
+            };
+            let evidence = evidence::of(context, run, fault, circumstances);
+            let fault = supplier.map_or_else(|| fault.clone(), |supplier| suppliers::told(fault, &supplier));
+            let judged = Judged { run: run.clone(), fault, evidence };
+            if matches!(why, Why::Screen(_)) || concerns(context, plan.package, &judged) {
+                alone.judged.push(judged);
             }
         }
-        observed
-            .parties
-            .extend(screen.run.has_loaded(screen.root).then(|| Party { root: screen.root, run: screen.run.clone() }));
-        observed.observations.extend(screen.observations);
-        observed.runs.push((Some(screen.root), screen.run));
+        if *why == Why::Package && !is_undeclared {
+            alone.gaps.extend(limits::gaps(context, run, Some(plan.package)));
+        }
+        let root =
+            if let Why::Screen(root) = why { Some(*root) } else { own_roots(context, plan.package, inspected).next() };
+        alone.runs.push((root, run.clone()));
     }
-    let openers = if is_in_focus && !package.is_standard_library { simulator.opening_modules(id) } else { Vec::new() };
-    observed.join(package::observe(context, id, importable, &openers))
+    alone
 }
 
-fn screen(context: &Context, root: NativeId) -> Result<Screen, Gap> {
-    let native = context.environment.native(root);
-    let run = Arc::new(context.simulator.screen(root).map_err(|reason| Gap::new(&native.path, reason))?);
-    let observations =
-        if native.is_in_focus { observe(context, &run, unfollowed_reach(context, native)) } else { Vec::new() };
-    Ok(Screen { root, run, observations })
+/// Whether a fault arises in the part of a run that no shorter scenario has.
+fn is_news(Inspected { why, run, .. }: &Inspected, fault: &Fault) -> bool {
+    let Some(index) = fault.load else { return matches!(why, Why::Screen(_) | Why::Package) };
+    let load = &run.loads[index];
+    let origin = load.opener().and_then(|opener| run.load_of(opener)).unwrap_or(index);
+    matches!(why, Why::Screen(_) | Why::Package) || origin >= run.inherited
 }
 
-/// The reach of a root as far as its place and kind tell.
-fn unfollowed_reach(context: &Context, native: &Native) -> Reach {
-    let environment = context.environment;
-    match native.kind {
-        _ if environment.package(native.package).is_standard_library => Reach::StandardLibrary,
-        _ if environment.interpreter.is_none() => Reach::Certain,
-        Kind::Extension | Kind::Invisible => Reach::PublicModule,
-        Kind::Program => Reach::Certain,
-        Kind::Library | Kind::Bundled => Reach::Unreached,
+/// An import that has failed may have stopped short of what a root needs. So a root that is opened after it counts only
+/// if nothing could cure it, or if it fails for the same cause.
+fn follows_failed_import(context: &Context, inspected: &Inspected, fault: &Fault, earlier: &[Judged]) -> bool {
+    matches!(inspected.why, Why::Unreached(_))
+        && inspected.run.has_failed()
+        && evidence::is_curable(context, &inspected.run, fault)
+        && !earlier.iter().any(|judged| judged.fault.shares_cause(fault))
+}
+
+/// What another package catches, or only may do, is judged with that package.
+fn concerns(context: &Context, package: PackageId, judged: &Judged) -> bool {
+    let Some(load) = judged.fault.load.map(|index| &judged.run.loads[index]) else { return true };
+    match load.subject.map(|id| context.environment.native(id)) {
+        Some(native) if native.package == package => native.is_in_focus,
+        None if load.importer == Some(package) => true,
+        _ => {
+            let is_sure = load.is_sure && !load.is_swallowed() && load.opener().is_none();
+            let is_error = grade(judged.evidence).0 == Severity::Error && load.is_sure;
+            is_error
+                || (is_sure && matches!(judged.evidence.reach, Reach::Certain | Reach::PublicModule | Reach::Submodule))
+        }
     }
+}
+
+/// The roots of a package that a run tries itself, beyond the scenario that it extends.
+fn own_roots<'r>(
+    context: &'r Context,
+    package: PackageId,
+    inspected: &'r Inspected,
+) -> impl Iterator<Item = NativeId> + 'r {
+    let first = if inspected.why == Why::Package { 0 } else { inspected.run.inherited };
+    let tried = inspected.run.loads[first..].iter().filter(|load| load.is_direct()).filter_map(|load| load.subject);
+    tried.filter(move |&root| context.environment.native(root).package == package)
+}
+
+/// A root takes part in pairs as its screen has loaded it. But where the package's code loads its roots otherwise than
+/// their screens do, by name, globally or after a preload, what that code loads takes part as one.
+fn parties(context: &Context, plan: &Plan) -> Vec<Party> {
+    let Context { environment, simulator, .. } = context;
+    let mut parties = Vec::new();
+    let mut covered = rustc_hash::FxHashSet::default();
+    for inspected in &plan.followed {
+        let roots: Vec<NativeId> = own_roots(context, plan.package, inspected).collect();
+        let is_stray = matches!(inspected.why, Why::Unreached(root) if !environment.native(root).is_module());
+        let Some(&root) = roots.iter().find(|&&root| inspected.loads_well(root)) else { continue };
+        if is_stray || !differs_from_screens(context, plan, &inspected.run, &roots) {
+            continue;
+        }
+        // Another package's loads are its own party's, unless these need them.
+        let own =
+            Scenario { steps: vec![Step::Replay(Shared(inspected.run.clone()), Some(plan.package))], why: Why::Pair };
+        let own = simulator
+            .screen(&own)
+            .ok()
+            .filter(|own| roots.iter().all(|&root| own.has_loaded(root) == inspected.run.has_loaded(root)));
+        parties.push(Party { root, run: own.unwrap_or_else(|| inspected.run.clone()) });
+        covered.extend(roots);
+    }
+    for (root, screen) in plan.screens.iter().filter(|(root, _)| !covered.contains(root)) {
+        let native = environment.native(*root);
+        let is_opened = native.is_module()
+            || environment.is_named(*root)
+            || !simulator.is_for_interpreter(native)
+            || environment.package(plan.package).is_standard_library;
+        if is_opened && screen.run.has_loaded(*root) && (screen.loads_well(*root) || !plan.tried.contains(root)) {
+            parties.push(Party { root: *root, run: screen.run.clone() });
+        }
+    }
+    parties
+}
+
+fn differs_from_screens(context: &Context, plan: &Plan, run: &Run, roots: &[NativeId]) -> bool {
+    let mut own = run.loads.iter().filter(|load| load.importer == Some(plan.package) && load.outcome.is_ok());
+    let is_unusual = |purpose: Purpose, mode: Mode| match purpose {
+        Purpose::Library | Purpose::Unresolved => true,
+        Purpose::Import => mode != Mode::default(),
+        _ => false,
+    };
+    own.any(|load| is_unusual(load.purpose, load.mode))
+        || roots.iter().any(|&root| run.has_loaded(root) && !context.simulator.loads_alone(root))
 }

@@ -5,39 +5,23 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::alone::Alone;
+use super::scope::Scope;
 use crate::checks::{Cause, Party};
 use crate::loader::Settings;
 use crate::python::PackageId;
-use crate::scenario::Run;
+use crate::scenario::{Remembered, Run};
 use crate::text;
 use crate::verdict::Finding;
-
-/// The packages that are judged again.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Scope {
-    Everything,
-    /// Sorted.
-    Only(Vec<PackageId>),
-}
-
-impl Scope {
-    pub(super) fn contains(&self, package: PackageId) -> bool {
-        match self {
-            Self::Everything => true,
-            Self::Only(packages) => packages.binary_search(&package).is_ok(),
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Basis {
     /// Its processes hold only under these.
-    pub(super) settings: Settings,
+    settings: Settings,
     /// The processes that were made for each package alone.
-    pub(super) runs: Vec<(PackageId, Arc<Run>)>,
+    runs: Vec<(PackageId, Arc<Run>)>,
     pub(super) parties: Vec<Party>,
-    /// The orders of imports that were followed for pairs.
-    pub(super) orders: FxHashMap<Vec<String>, Arc<Run>>,
+    remembered: Remembered,
     /// The packages in whose processes each cause has arisen.
     origins: FxHashMap<Cause, Vec<PackageId>>,
     /// The packages whose processes ask for a library, by the family of its name.
@@ -45,6 +29,23 @@ pub struct Basis {
 }
 
 impl Basis {
+    pub(super) fn of(alone: &[Alone], settings: &Settings, remembered: &Remembered) -> Self {
+        let mut basis = Self { settings: settings.clone(), remembered: remembered.clone(), ..Self::default() };
+        for Alone { package, judged, runs, parties, .. } in alone {
+            basis.runs.extend(runs.iter().map(|(_, run)| (*package, run.clone())));
+            basis.parties.extend_from_slice(parties);
+            for one in judged {
+                basis.add_origin(&one.fault.causes, *package);
+            }
+        }
+        basis
+    }
+
+    /// The runs so far, if they hold under some settings.
+    pub fn runs_under(&self, settings: &Settings) -> Remembered {
+        if *settings == self.settings { self.remembered.clone() } else { Remembered::default() }
+    }
+
     pub(super) fn add_origin(&mut self, causes: &[Cause], package: PackageId) {
         for cause in causes {
             let packages = self.origins.entry(cause.clone()).or_default();

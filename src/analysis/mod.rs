@@ -1,25 +1,32 @@
 //! The pipeline: an environment in, a verdict out.
 //!
-//! Every root is screened, which reads no Python. Source is followed only where a verdict depends on it: a screen
-//! has a fault, a package opens libraries by name, two packages collide, or the user has declared an order.
+//! 1. `plan` chooses the scenarios of each package: a screen for every root, and the import of every top-level name.
+//! 2. `scenario` runs them, and `checks` finds the faults of each run.
+//! 3. `pairs` does the same for the packages whose claims meet.
+//! 4. `evidence` says what leads to each fault, `verdict` grades that, and `story` tells it.
+//!
+//! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note.
 
 mod alone;
 mod basis;
 mod declared;
 mod dependencies;
-mod entries;
-mod observation;
+mod evidence;
+mod inspected;
+mod limits;
 mod orders;
-mod package;
 mod pairs;
-mod reach;
+mod plan;
+mod scope;
 mod story;
-mod study;
 mod suppliers;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::checks::{self, Context, Limits};
+use rustc_hash::FxHashSet;
+
+use crate::checks::{self, Context, Fault, Limits};
 use crate::cuda::Deployment;
 use crate::elf::Store;
 use crate::files::{Files, Gap};
@@ -27,11 +34,13 @@ use crate::imports::{self, World};
 use crate::loader::Settings;
 use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
-use crate::scenario::{Declared, FileFacts, Run, Simulator};
+use crate::scenario::{Assumption, Declared, FileFacts, Run, Runner, Simulator, Why};
 use crate::timing;
 use crate::verdict::{Finding, Reach, Verdict};
-pub use basis::{Basis, Scope};
-use observation::Observed;
+pub use basis::Basis;
+use evidence::Circumstances;
+use inspected::{Inspected, Judged};
+pub use scope::Scope;
 
 /// What a verdict depends on besides the files, and what earlier verdicts have learnt about those.
 #[derive(Clone, Default)]
@@ -72,13 +81,19 @@ fn judge_within(
     scope: &Scope,
     earlier: Option<&Basis>,
 ) -> (Verdict, Basis) {
-    let simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
+    let mut simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
+    if let Some(earlier) = earlier {
+        simulator.remembered = earlier.runs_under(&inputs.settings);
+    }
     let context = &Context::new(&simulator, &inputs.deployment, &inputs.limits);
-    let (mut gaps, mut parts) = (environment.gaps.clone(), Vec::new());
+    let refuser = &|run: &Run, load| checks::refusal(context, run, load);
+    let mut gaps = environment.gaps.clone();
     match simulator.interpreter() {
         Some(Ok(start)) if !start.has_started() => {
-            let parts = [Observed::of(context, start).verdict(context), Verdict { gaps, ..Verdict::default() }];
-            return (Verdict::of(parts), Basis::default());
+            return (
+                Verdict::of([judge_declared(context, start), Verdict { gaps, ..Verdict::default() }]),
+                Basis::default(),
+            );
         }
         Some(Ok(start)) => gaps.extend_from_slice(&start.gaps),
         Some(Err(reason)) => {
@@ -86,39 +101,130 @@ fn judge_within(
         }
         None => {}
     }
-    let declared = inputs.declared.as_ref().and_then(|declared| {
-        let known = earlier.and_then(|earlier| declared::recalled(declared, &inputs.settings, earlier));
-        known.or_else(|| timing::phase("declared order", || declared::run(context, declared)))
-    });
-    // Beside a declared order, the packages alone give only notes.
+    let declared = inputs.declared.as_ref().and_then(|order| timing::phase("declared order", || run(context, order)));
+    // A trial needs no notes, which are all that the packages alone give beside a declared order.
     let scope = if declared.is_some() && earlier.is_some() { &Scope::Only(Vec::new()) } else { scope };
-    let (mut alone, mut basis) = timing::phase("each package alone", || alone::observe_all(context, scope));
-    basis.settings = inputs.settings.clone();
-    match &declared {
-        Some(run) => {
-            parts.push(Observed::of(context, run).verdict(context));
-            alone.set_aside();
-        }
+    let alone = timing::phase("each package alone", || alone::judge_all(context, refuser, scope, declared.is_some()));
+    let mut basis = Basis::of(&alone, &inputs.settings, &simulator.remembered);
+    let together = match &declared {
+        Some(run) => judge_declared(context, run),
         None => {
             let kept = earlier.iter().flat_map(|earlier| &earlier.parties);
             basis.parties.extend(kept.filter(|party| !scope.contains(environment.native(party.root).package)).cloned());
-            parts.push(timing::phase("pairs", || pairs::conflicts(context, scope, &mut basis)));
+            timing::phase("pairs", || pairs::conflicts(context, refuser, scope, &mut basis))
         }
-    }
-    parts.push(alone.verdict(context));
+    };
+    let alone = conclude_alone(context, alone, declared.is_some());
     let findings = timing::phase("files", || checks::inspect_files(context)).into_iter().map(|fault| {
-        let is_in_play = declared.as_ref().is_none_or(|run| declared::concerns(context, run, &fault));
-        story::finding(context, None, fault, if is_in_play { Reach::Certain } else { Reach::Undeclared })
+        let is_undeclared = declared.as_ref().is_some_and(|run| !declared::concerns(context, run, &fault));
+        let evidence = evidence::of_files(&fault, is_undeclared);
+        story::finding(context, None, fault, evidence)
     });
     let findings = findings.collect();
     gaps.extend(environment.finder.gaps().into_iter().chain(simulator.cuda.gaps()));
-    (Verdict::of(parts.into_iter().chain([Verdict { findings, gaps, ..Verdict::default() }])), basis)
+    (Verdict::of([together, alone, Verdict { findings, gaps, ..Verdict::default() }]), basis)
 }
 
-/// The processes that a question is about: the declared one, or else each package and root alone.
+/// The process that a user declares. `None` without an interpreter.
+pub fn run(context: &Context, declared: &Declared) -> Option<Arc<Run>> {
+    let refuser = |run: &Run, load| checks::refusal(context, run, load);
+    Runner::new(context.simulator, &refuser).run(&declared.scenario(context.environment)).ok()
+}
+
+/// Whether a process that a user declares is sure to have a fault, with nothing in it to catch that.
+pub fn is_certain(context: &Context, run: &Run, fault: &Fault) -> bool {
+    evidence::of(context, run, fault, Circumstances::of(Why::Declared)).reach == Reach::Certain
+}
+
+/// The processes that a question is about: the declared one, or else those of each package alone. Extensions come
+/// first, as they are what imports load, and the standard library's last.
 pub fn processes(context: &Context, declared: Option<&Declared>) -> Vec<Arc<Run>> {
-    match declared.and_then(|declared| declared::run(context, declared)) {
-        Some(run) => vec![run],
-        None => alone::processes(context),
+    if let Some(run) = declared.and_then(|declared| run(context, declared)) {
+        return vec![run];
+    }
+    let environment = context.environment;
+    let refuser = |run: &Run, load| checks::refusal(context, run, load);
+    let mut runs = Vec::new();
+    for alone in alone::judge_all(context, &refuser, &Scope::Everything, false) {
+        for (root, run) in alone.runs {
+            let native = root.map(|root| environment.native(root));
+            let opens_by_name = || run.loads.iter().any(|load| load.is_by_name_from(alone.package));
+            if native.map_or_else(opens_by_name, |native| native.is_in_focus) {
+                runs.push((native, run));
+            }
+        }
+    }
+    runs.sort_by_key(|(native, _)| {
+        native.map(|native| {
+            let is_standard = environment.package(native.package).is_standard_library;
+            (is_standard, !native.is_module(), &native.top, native.path.iter().count())
+        })
+    });
+    match context.simulator.interpreter() {
+        Some(Ok(start)) if runs.is_empty() => vec![start.clone()],
+        _ => runs.into_iter().map(|(_, run)| run).collect(),
+    }
+}
+
+/// The verdict on one process that is sure to run.
+fn judge_declared(context: &Context, run: &Arc<Run>) -> Verdict {
+    let inspected = Inspected::of(context, run.clone(), Why::Declared);
+    let judged = inspected.faults.iter().map(|fault| Judged {
+        run: run.clone(),
+        evidence: evidence::of(context, run, fault, Circumstances::of(Why::Declared)),
+        fault: fault.clone(),
+    });
+    let mut verdict = conclude(context, judged.collect(), &[run]);
+    verdict.gaps.extend(limits::gaps(context, run, None));
+    verdict
+}
+
+/// A declared process rests on none of the assumptions of the packages alone.
+fn conclude_alone(context: &Context, mut alone: Vec<alone::Alone>, is_undeclared: bool) -> Verdict {
+    let judged = alone.iter_mut().flat_map(|alone| std::mem::take(&mut alone.judged)).collect();
+    let runs: Vec<&Arc<Run>> = alone.iter().flat_map(|alone| &alone.runs).map(|(_, run)| run).collect();
+    let mut verdict = conclude(context, judged, &runs);
+    verdict.gaps.extend(alone.iter().flat_map(|alone| alone.gaps.iter().cloned()));
+    verdict.assumptions.extend(alone.iter().flat_map(|alone| alone.assumptions.iter().cloned()));
+    if is_undeclared {
+        verdict.assumptions.clear();
+    }
+    verdict
+}
+
+fn conclude(context: &Context, mut judged: Vec<Judged>, runs: &[&Arc<Run>]) -> Verdict {
+    let mut verdict = Verdict { scenarios: runs.len(), ..Verdict::default() };
+    for run in runs {
+        verdict.gaps.extend_from_slice(&run.gaps);
+        verdict.assumptions.extend_from_slice(&run.assumptions);
+        verdict.assumptions.extend(run.process.needing_cpu.iter().map(|&object| Assumption {
+            path: run.process[object].image.location.clone(),
+            reason: "the CPU is taken to be one for which the loader searches this subfolder".to_owned(),
+        }));
+    }
+    // Packages that import one another repeat each other's faults. Each is kept once, as its own package shows it.
+    judged.sort_by_cached_key(|judged| (Reverse(judged.evidence.reach), is_met_through_another(context, judged)));
+    let mut known = FxHashSet::default();
+    for one in judged {
+        let importer = one.fault.load.and_then(|load| one.run.loads[load].importer);
+        if !known.insert((one.fault.rule, one.fault.causes.clone(), one.subject().ok_or(importer))) {
+            continue;
+        }
+        verdict.gaps.extend(one.fault.gap.clone());
+        match dependencies::gap(context, &one.run, &one.fault) {
+            Some(gap) => verdict.gaps.push(gap),
+            None => verdict.findings.push(story::finding(context, Some(&one.run), one.fault, one.evidence)),
+        }
+    }
+    verdict
+}
+
+/// Whether the import of one package has met a fault in a load that another makes.
+fn is_met_through_another(context: &Context, judged: &Judged) -> bool {
+    let environment = context.environment;
+    let Some(imported) = judged.run.actions.first().and_then(|action| action.module()) else { return false };
+    match judged.subject() {
+        Some(root) => environment.native(root).top != crate::text::stem(imported),
+        None => judged.fault.load.is_some_and(|load| judged.run.loads[load].importer != environment.importer(imported)),
     }
 }

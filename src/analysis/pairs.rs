@@ -1,157 +1,214 @@
 //! Conflicts between two packages: screened for every contest, and confirmed by following both imports.
+//!
+//! The screen of a pair makes the loads of both parties in one process. A fault that it has, and neither party alone, is a
+//! suspect. The packages' code may never allow that order, so a suspect becomes a finding only once it is confirmed.
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::basis::{Basis, Scope};
-use super::orders::{Orders, Way};
-use super::story;
-use crate::checks::{self, Cause, Contest, Context, Fault, Party};
+use super::basis::Basis;
+use super::inspected::Judged;
+use super::orders::{self, Entrance, Orders};
+use super::scope::Scope;
+use super::{evidence, story};
+use crate::checks::{self, Cause, Context, Fault, Party};
+use crate::files::Gap;
 use crate::memo::Memo;
-use crate::scenario::Run;
-use crate::text;
-use crate::verdict::{Evidence, Finding, Order, Reach, Verdict, grade};
+use crate::python::PackageId;
+use crate::scenario::{Refuser, Runner, Scenario, Shared, Step, Why};
+use crate::verdict::{Evidence, Finding, Order, Verdict, grade};
 
-/// How many pairs of imports are followed for one cause before it is given up.
-const MOST_ATTEMPTS: usize = 12;
-/// How many pairs of packages are followed for one SONAME or runtime. For the rest, the screen is enough.
-const MOST_CLASHES: usize = 8;
-/// How many pairs of packages are followed at once, before the suspects are taken in turn.
-const MOST_AHEAD: usize = 4;
+/// How many orders are followed in vain for one cause. Only generated environments come near this.
+const MOST_FRUITLESS_ORDERS: usize = 256;
 
 /// A fault that the screen of a pair has, and neither party alone.
 struct Suspect<'c> {
     fault: Fault,
     party: usize,
-    /// Each of these may bring it about by loading first.
+    /// The first of these was screened. The others bring the same things, and may be in other packages.
     rivals: &'c [usize],
 }
 
 /// The conflicts in which a package of the scope takes part.
-pub(super) fn conflicts(context: &Context, scope: &Scope, basis: &mut Basis) -> Verdict {
-    let parties = &basis.parties;
-    let package = |party: usize| context.environment.native(parties[party].root).package;
-    let (mut contests, gaps) = checks::contests(context, parties);
-    contests
-        .retain(|contest| contest.rivals.iter().chain([&contest.party]).any(|&party| scope.contains(package(party))));
-    let (suspects, scenarios) = screen(context, parties, &contests);
-    let refuser = |run: &Run, load| checks::refusal(context, run, load);
-    let mut confirmations = Confirmations::new(context, parties, Orders::new(context, &refuser));
-    confirmations.orders.follow_ahead(&first_attempts(context, parties, &suspects));
-    let (mut findings, mut origins) = (Vec::new(), Vec::new());
-    for suspect in suspects {
-        let package = package(suspect.party);
-        origins.push((suspect.fault.causes.clone(), package));
-        if let Some(finding) = confirmations.finding(suspect) {
-            origins.push((finding.fault.causes.clone(), package));
-            findings.push(finding);
+pub(super) fn conflicts(context: &Context, refuser: Refuser, scope: &Scope, basis: &mut Basis) -> Verdict {
+    let screens = Screens { context, parties: &basis.parties, alone: Memo::default() };
+    let (mut contests, mut gaps) = checks::contests(context, screens.parties);
+    contests.retain(|contest| {
+        contest.rivals.iter().chain([&contest.party]).any(|&party| scope.contains(screens.package(party)))
+    });
+    let suspects = contests.par_iter().flat_map_iter(|contest| {
+        let faults = screens.new_faults([contest.rivals[0], contest.party]).into_iter();
+        faults.map(|fault| Suspect { fault, party: contest.party, rivals: &contest.rivals })
+    });
+    let groups = by_finding(suspects.collect());
+    follow_ahead(&screens, refuser, &groups);
+    let confirmed = Runner::map(context.simulator, refuser, &groups, |runner, group| {
+        let mut confirmation = Confirmation::new(&screens, Orders::new(context, runner));
+        let findings: Vec<_> = group.iter().map(|suspect| confirmation.finding(suspect)).collect();
+        (findings, confirmation.gaps)
+    });
+    let mut findings = Vec::new();
+    let mut origins = Vec::new();
+    for (group, (found, unconfirmed)) in groups.iter().zip(confirmed) {
+        gaps.extend(unconfirmed);
+        for (suspect, finding) in group.iter().zip(found) {
+            let package = screens.package(suspect.party);
+            origins.push((suspect.fault.causes.clone(), package));
+            origins.extend(finding.iter().map(|finding| (finding.fault.causes.clone(), package)));
+            findings.extend(finding);
         }
     }
-    basis.orders = confirmations.orders.confirmed;
-    origins.into_iter().for_each(|(causes, package)| basis.add_origin(&causes, package));
-    Verdict { findings, gaps, scenarios, ..Verdict::default() }
+    for (causes, package) in origins {
+        basis.add_origin(&causes, package);
+    }
+    Verdict { findings, gaps, scenarios: contests.len(), ..Verdict::default() }
 }
 
-/// The suspects, and how many pairs were screened.
-fn screen<'c>(context: &Context, parties: &[Party], contests: &'c [Contest]) -> (Vec<Suspect<'c>>, usize) {
-    let screens = |contest: &'c Contest| {
-        let groups = contest.rivals.chunks(if contest.are_alike { usize::MAX } else { 1 });
-        groups.map(|rivals| (rivals, contest.party))
-    };
-    let pairs: Vec<(&[usize], usize)> = contests.iter().flat_map(screens).collect();
-    let alone = Memo::default();
-    let suspects = pairs.par_iter().flat_map_iter(|&(rivals, party)| {
-        let faults = new_faults(context, parties, [rivals[0], party], &alone);
-        faults.into_iter().map(move |fault| Suspect { fault, party, rivals })
-    });
-    (suspects.collect(), pairs.len())
+/// Groups the suspects that would be one finding: those of one cause, and all the clashes over one SONAME or runtime.
+fn by_finding(suspects: Vec<Suspect>) -> Vec<Vec<Suspect>> {
+    let mut groups: IndexMap<_, Vec<Suspect>, FxBuildHasher> = IndexMap::default();
+    let mut by_cause = FxHashMap::default();
+    for suspect in suspects {
+        let key = suspect.fault.contested.clone().ok_or_else(|| suspect.fault.causes.clone());
+        let key = by_cause.entry(suspect.fault.causes.clone()).or_insert(key).clone();
+        groups.entry(key).or_default().push(suspect);
+    }
+    groups.into_values().collect()
 }
 
-/// The plain imports with which the first causes will be tried. Most suspects in the standard library come to nothing.
-fn first_attempts(context: &Context, parties: &[Party], suspects: &[Suspect]) -> Vec<[Way; 2]> {
-    let environment = context.environment;
-    let is_standard =
-        |&party: &usize| environment.package(environment.native(parties[party].root).package).is_standard_library;
-    let mut causes = FxHashSet::default();
-    let firsts = suspects.iter().filter(|suspect| causes.insert(&suspect.fault.causes));
-    let pairs = firsts.map(|suspect| [suspect.rivals[0], suspect.party]).filter(|pair| !pair.iter().any(is_standard));
-    text::distinct(pairs.take(MOST_AHEAD).map(|pair| pair.map(|party| Way::to(context, &parties[party], false))))
+/// Runs both plain orders of each group's first pair on all threads. That only fills the memory of runs.
+fn follow_ahead(screens: &Screens, refuser: Refuser, groups: &[Vec<Suspect>]) {
+    let context = screens.context;
+    let mut scenarios = Vec::new();
+    for suspect in groups.iter().filter_map(|group| group.first()) {
+        let pair = [suspect.rivals[0], suspect.party];
+        let [rival, party] = pair.map(|party| Entrance::of(context, &screens.parties[party], false));
+        scenarios.extend([[&rival, &party], [&party, &rival]].map(|order| orders::scenario(&order).steps));
+    }
+    if groups.len() < rayon::current_num_threads() {
+        Runner::map(context.simulator, refuser, &crate::text::distinct(scenarios), |runner, steps| {
+            drop(runner.run(&Scenario { steps: steps.clone(), why: Why::Pair }));
+        });
+    }
 }
 
-/// What following imports has shown so far, so that no more are followed than the verdict needs.
-struct Confirmations<'a> {
-    context: &'a Context<'a>,
-    parties: &'a [Party],
-    orders: Orders<'a>,
-    causes: FxHashMap<Vec<Cause>, Progress>,
-    /// For each SONAME or runtime, how many pairs are confirmed to clash over it, and the evidence of the last.
-    clashes: FxHashMap<String, (usize, Evidence)>,
+struct Screens<'s> {
+    context: &'s Context<'s>,
+    parties: &'s [Party],
+    /// The faults of each party by itself.
+    alone: Memo<usize, Arc<[Fault]>>,
 }
 
-#[derive(Default)]
-struct Progress {
-    attempts: usize,
-    worst: Option<Evidence>,
-}
-
-impl<'a> Confirmations<'a> {
-    fn new(context: &'a Context<'a>, parties: &'a [Party], orders: Orders<'a>) -> Self {
-        Self { context, parties, orders, causes: FxHashMap::default(), clashes: FxHashMap::default() }
+impl Screens<'_> {
+    fn package(&self, party: usize) -> PackageId {
+        self.context.environment.native(self.parties[party].root).package
     }
 
-    fn finding(&mut self, suspect: Suspect) -> Option<Finding> {
-        let of_cause = self.causes.get(&suspect.fault.causes).and_then(|progress| progress.worst);
-        let ceiling = grade(Evidence { order: Order::Both, ..story::evidence(&suspect.fault, Reach::Certain) }).0;
-        match of_cause.or_else(|| self.of_clashes(&suspect.fault)) {
-            // The cause is settled, and this root only adds to the list of those that it hurts.
-            Some(evidence) if grade(evidence).0 >= ceiling => {
-                if suspect.fault.harm.is_failure() {
-                    Some(story::further_victim(self.context, suspect.fault, self.parties[suspect.party].root, evidence))
-                } else {
-                    of_cause.is_none().then(|| story::told(self.context, None, suspect.fault, evidence))
+    /// The faults of a pair that neither party has alone.
+    fn new_faults(&self, pair: [usize; 2]) -> Vec<Fault> {
+        let Context { environment, simulator, .. } = self.context;
+        let [first, second] =
+            pair.map(|party| simulator.is_for_interpreter(environment.native(self.parties[party].root)));
+        let steps = pair.map(|party| Step::Replay(Shared(self.parties[party].run.clone()), None)).to_vec();
+        let run = if first == second { simulator.screen(&Scenario { steps, why: Why::Pair }).ok() } else { None };
+        let mut faults = run.map(|run| checks::inspect(self.context, &run)).unwrap_or_default();
+        for party in pair {
+            let old = || self.alone.get_or(&party, || checks::inspect(self.context, &self.parties[party].run).into());
+            faults.retain(|fault| !old().iter().any(|old| old.shares_cause(fault)));
+        }
+        faults
+    }
+}
+
+/// What following imports has shown about the suspects of one finding, so that no more are followed than can change it.
+struct Confirmation<'c, 'a> {
+    screens: &'c Screens<'c>,
+    orders: Orders<'c, 'a>,
+    /// The worst evidence for each cause that is confirmed.
+    causes: FxHashMap<Vec<Cause>, Evidence>,
+    /// The packages that the finding names so far, and whether it is as severe as it can be.
+    named: FxHashSet<PackageId>,
+    is_settled: bool,
+    fruitless_orders: usize,
+    gaps: Vec<Gap>,
+}
+
+impl<'c, 'a> Confirmation<'c, 'a> {
+    fn new(screens: &'c Screens<'c>, orders: Orders<'c, 'a>) -> Self {
+        let causes = FxHashMap::default();
+        Self {
+            screens,
+            orders,
+            causes,
+            named: FxHashSet::default(),
+            is_settled: false,
+            fruitless_orders: 0,
+            gaps: Vec::new(),
+        }
+    }
+
+    fn finding(&mut self, suspect: &Suspect) -> Option<Finding> {
+        let context = self.screens.context;
+        let Suspect { fault, party, rivals } = suspect;
+        let ceiling = grade(evidence::at_worst(fault)).0;
+        if let Some(&known) = self.causes.get(&fault.causes)
+            && (grade(known).0 >= ceiling || self.has_safe_reverse(suspect, known))
+        {
+            // This root only adds to the list of those that the cause hurts.
+            let root = self.screens.parties[*party].root;
+            return fault.harm.is_failure().then(|| story::further_victim(context, fault.clone(), root, known));
+        }
+        if self.is_settled && [rivals[0], *party].iter().all(|&party| self.named.contains(&self.screens.package(party)))
+        {
+            return None;
+        }
+        let (rival, judged) = self.confirm(suspect)?;
+        let worst = self.causes.entry(fault.causes.clone()).or_insert(judged.evidence);
+        *worst = std::cmp::max_by_key(judged.evidence, *worst, |evidence| grade(*evidence).0);
+        self.is_settled |= grade(judged.evidence).0 >= ceiling;
+        self.named.extend([rival, *party].map(|party| self.screens.package(party)));
+        Some(story::finding(context, Some(&judged.run), judged.fault, judged.evidence))
+    }
+
+    /// A cause that has a safe order gets worse only through a pair that conflicts in both.
+    fn has_safe_reverse(&self, suspect: &Suspect, known: Evidence) -> bool {
+        known.order == Order::Avoidable
+            && !self
+                .screens
+                .new_faults([suspect.party, suspect.rivals[0]])
+                .iter()
+                .any(|fault| fault.rule == suspect.fault.rule)
+    }
+
+    /// The first rival with which the fault is there when both imports are followed.
+    fn confirm(&mut self, suspect: &Suspect) -> Option<(usize, Judged)> {
+        let Screens { context, parties, .. } = self.screens;
+        for (place, &rival) in suspect.rivals.iter().enumerate() {
+            if self.fruitless_orders >= MOST_FRUITLESS_ORDERS {
+                let path = &context.environment.native(parties[suspect.party].root).path;
+                let reason = format!(
+                    "it may conflict with another package, and {MOST_FRUITLESS_ORDERS} orders of imports did not settle that"
+                );
+                self.gaps.push(Gap::new(path, reason));
+                return None;
+            }
+            // Another rival has its own copy, so its fault has another cause.
+            let faults =
+                if place == 0 { vec![suspect.fault.clone()] } else { self.screens.new_faults([rival, suspect.party]) };
+            let before = self.orders.count();
+            for fault in faults.iter().filter(|fault| fault.rule == suspect.fault.rule) {
+                for is_deep in [false, true] {
+                    let entrances = [rival, suspect.party].map(|party| Entrance::of(context, &parties[party], is_deep));
+                    if let Some(judged) = self.orders.confirm(&entrances, fault) {
+                        return Some((rival, judged));
+                    }
                 }
             }
-            _ => self.confirm(&suspect),
+            self.fruitless_orders += self.orders.count() - before;
         }
+        None
     }
-
-    /// The evidence that enough other pairs have given for the SONAME or runtime of a fault.
-    fn of_clashes(&self, fault: &Fault) -> Option<Evidence> {
-        let &(count, evidence) = self.clashes.get(fault.contested.as_ref()?)?;
-        (count >= MOST_CLASHES).then_some(evidence)
-    }
-
-    fn confirm(&mut self, suspect: &Suspect) -> Option<Finding> {
-        let progress = self.causes.entry(suspect.fault.causes.clone()).or_default();
-        let finding = suspect.rivals.iter().take(MOST_ATTEMPTS - progress.attempts).find_map(|&rival| {
-            progress.attempts += 1;
-            [false, true].into_iter().find_map(|is_deep| {
-                let ways = [rival, suspect.party].map(|party| Way::to(self.context, &self.parties[party], is_deep));
-                self.orders.confirm(ways, &suspect.fault)
-            })
-        })?;
-        if progress.worst.is_none_or(|worst| grade(worst).0 < grade(finding.evidence).0) {
-            progress.worst = Some(finding.evidence);
-        }
-        if let Some(contested) = &finding.fault.contested {
-            let count = self.clashes.get(contested).map_or(0, |(count, _)| *count);
-            self.clashes.insert(contested.clone(), (count + 1, finding.evidence));
-        }
-        Some(finding)
-    }
-}
-
-/// The faults of a pair that neither party has alone. `alone` keeps those of each party.
-fn new_faults(context: &Context, parties: &[Party], pair: [usize; 2], alone: &Memo<usize, Arc<[Fault]>>) -> Vec<Fault> {
-    let Some(run) = context.simulator.screen_pair(pair.map(|party| (parties[party].root, &*parties[party].run))) else {
-        return Vec::new();
-    };
-    let mut faults = checks::inspect(context, &run);
-    for party in pair {
-        let old = || alone.get_or(&party, || checks::inspect(context, &parties[party].run).into());
-        faults.retain(|fault| !old().iter().any(|old| old.shares_cause(fault)));
-    }
-    faults
 }

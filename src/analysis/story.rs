@@ -6,39 +6,23 @@ use crate::checks::{Context, Fault, Probe};
 use crate::imports::Site;
 use crate::loader::{LoadGraph, ObjectId, Process};
 use crate::python::NativeId;
-use crate::scenario::{Fate, Load, Purpose, Run};
+use crate::scenario::{Action, Fate, Load, Purpose, Run};
 use crate::text;
-use crate::verdict::{Chain, Evidence, Excerpt, Finding, Mapped, Order, Reach, Severity, Statement};
-
-pub(super) fn evidence(fault: &Fault, reach: Reach) -> Evidence {
-    let is_soname_clash = fault.rule.is_soname_clash() || fault.also.iter().any(|rule| rule.is_soname_clash());
-    Evidence {
-        harm: fault.harm,
-        reach,
-        order: Order::Fixed,
-        breaks_requirement: fault.breaks_requirement,
-        is_soname_clash,
-    }
-}
-
-pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, reach: Reach) -> Finding {
-    let evidence = evidence(&fault, reach);
-    told(context, run, fault, evidence)
-}
+use crate::verdict::{Chain, Evidence, Excerpt, Finding, Mapped, Severity, Statement};
 
 /// One more victim of a cause that another finding tells. It is only ever merged into that one.
 pub(super) fn further_victim(context: &Context, fault: Fault, root: NativeId, evidence: Evidence) -> Finding {
     let subject = &context.environment.native(root).location;
-    let finding = told(context, None, Fault { cures: Vec::new(), ..fault }.naming([subject]), evidence);
+    let told = finding(context, None, Fault { cures: Vec::new(), ..fault }.naming([subject]), evidence);
     Finding {
         subject: Some(subject.clone()),
         victims: vec![context.identity(subject)],
         files: vec![stable_name(context, subject)],
-        ..finding
+        ..told
     }
 }
 
-pub(super) fn told(context: &Context, run: Option<&Run>, fault: Fault, evidence: Evidence) -> Finding {
+pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, evidence: Evidence) -> Finding {
     let (environment, mut finding) = (context.environment, Finding::new(fault, evidence));
     // The objects of a conflict depend on which rival was tried, so only those of one file's own fault count.
     if finding.fault.load.is_none() || finding.fault.involved.len() == 1 {
@@ -49,7 +33,8 @@ pub(super) fn told(context: &Context, run: Option<&Run>, fault: Fault, evidence:
         let run = &*run.up_to_sure(index);
         let load = &*run.loads[index];
         add_chains(context, run, load, &mut finding);
-        finding.order = text::distinct(run.steps.iter().take(load.step.map_or(0, |step| step + 1)).cloned());
+        let actions = run.actions.iter().take(load.action.map_or(0, |place| place + 1));
+        finding.order = text::distinct(actions.map(|action| action.name().to_owned()));
         finding.statements = statements(context, run, &finding.fault, load);
         let subjects = run.loads.iter().filter_map(|load| load.subject);
         finding.import_path = text::distinct(
@@ -120,7 +105,11 @@ fn chain(context: &Context, run: &Run, failing: Option<usize>, process: &Process
     let lead = run.lead(if is_in_failure { failing } else { run.load_of(last) });
     let mut links: Vec<String> = path.iter().skip(1).map(|&object| process[object].image.name()).collect();
     // A library that is opened by itself would be named twice.
-    links.drain(..usize::from(links.first().is_some_and(|first| lead == format!("load {first}"))));
+    links.drain(
+        ..usize::from(
+            links.first().is_some_and(|first| !lead.is_assumed && lead.action == Action::Load(first.clone())),
+        ),
+    );
     if links.len() > LONGEST {
         let hidden = links.drain(LONGEST / 2..links.len() - LONGEST / 2).count();
         links.insert(LONGEST / 2, format!("({hidden} more)"));
@@ -145,12 +134,13 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
     let objects = if fault.harm.is_failure() { &[] } else { &fault.involved[..] };
     let involved: Vec<usize> = objects.iter().filter_map(|&object| run.load_of(object)).collect();
     let mut statements = Vec::new();
-    for (step, name) in run.steps.iter().enumerate().take(failing.step.map_or(0, |step| step + 1)) {
-        let loads = || run.loads.iter().enumerate().filter(|(_, load)| load.step == Some(step));
-        if failing.step != Some(step) && loads().any(|(_, load)| load.fate == Some(Fate::EndsImport)) {
+    for (place, action) in run.actions.iter().enumerate().take(failing.action.map_or(0, |place| place + 1)) {
+        let loads = || run.loads.iter().enumerate().filter(|(_, load)| load.action == Some(place));
+        if failing.action != Some(place) && loads().any(|(_, load)| load.fate == Some(Fate::EndsImport)) {
             continue;
         }
-        statements.extend(environment.has_module(name).then(|| Statement::Import(name.clone())));
+        let module = action.module().filter(|module| environment.has_module(module));
+        statements.extend(module.map(|module| Statement::Import(module.to_owned())));
         for (index, load) in loads().filter(|(_, load)| load.is_direct()) {
             let is_direct = match fault.load == Some(index) && fault.harm.raises() {
                 true => load.fate != Some(Fate::EndsImport) && load.purpose != Purpose::Recipe,

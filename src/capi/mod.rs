@@ -6,10 +6,12 @@
 mod cython;
 mod refusal;
 mod shared_library;
+mod strings;
 mod survey;
 mod versioned;
 
 pub use refusal::{Mismatch, Refusal};
+pub use strings::{PythonStrings, cimported};
 pub use survey::{Known, Survey};
 
 /// Runs every reader on one file, as both the user and the provider.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -18,14 +19,10 @@ use crate::loader::Image;
 use crate::python::{NativeId, PackageId};
 use crate::scenario::Run;
 
-/// How many packages stand for one side of a contest, and how many different copies of one library
-/// each root is tried against. The second keeps the work linear; what it cuts is a gap.
-const MOST_RIVALS: usize = 16;
+/// How many different copies of one library, and how many different rivals for one claim, each root is tried after.
+/// These keep the work linear for generated environments. What they cut is a gap.
 const MOST_COPIES: usize = 16;
-/// Of the packages that take something for one file, two are tried, since one may be its own rival.
-const TAKERS_OF_FILE: usize = 2;
-/// How many roots of one package are tried for a file whose keys meet another's. They may use different parts of it.
-const ROOTS_OF_FILE: usize = 3;
+const MOST_RIVALS: usize = 64;
 
 pub struct Claim<'r> {
     /// A hash of what is claimed. Each rule has subjects of its own.
@@ -92,14 +89,21 @@ pub struct Party {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Contest {
     pub party: usize,
-    /// One from each of some other packages, the likeliest first.
+    /// One from each of some other packages, the likeliest first. They all bring the same of everything that is
+    /// contested, so that screening one screens all.
     pub rivals: Vec<usize>,
-    /// Whether the rivals are alike, so that screening one screens all.
-    pub are_alike: bool,
+}
+
+/// Some parties that may harm others by loading first, over one claim.
+struct Meeting {
+    firsts: Vec<usize>,
+    seconds: Vec<usize>,
+    /// Whether the firsts all bring the same copy or file.
+    are_alike: bool,
 }
 
 pub fn contests(context: &Context, parties: &[Party]) -> (Vec<Contest>, Vec<Gap>) {
-    let mut index = Index { context, parties, contests: Vec::new(), gaps: Vec::new() };
+    let mut index = Index { context, parties, meetings: Vec::new(), gaps: Vec::new() };
     let claims: Vec<_> =
         index.ranked().into_par_iter().map(|party| (party, claims(context, &parties[party].run))).collect();
     let mut subjects: FxHashMap<(usize, u64), Vec<(usize, Stance)>> = FxHashMap::default();
@@ -117,7 +121,8 @@ pub fn contests(context: &Context, parties: &[Party]) -> (Vec<Contest>, Vec<Gap>
         index.room(claims);
         index.keys(claims);
     }
-    (crate::text::distinct(index.contests), index.gaps)
+    let contests = index.contests();
+    (crate::text::distinct(contests), index.gaps)
 }
 
 /// Each claim of a process, with the place of its rule.
@@ -148,7 +153,7 @@ struct Holder<'r> {
 struct Index<'a> {
     context: &'a Context<'a>,
     parties: &'a [Party],
-    contests: Vec<Contest>,
+    meetings: Vec<Meeting>,
     gaps: Vec<Gap>,
 }
 
@@ -188,16 +193,17 @@ impl Index<'_> {
         if givers.is_empty() {
             return;
         }
-        let (mut units, mut takers): (FxHashMap<FileId, Vec<Unit>>, _) = (FxHashMap::default(), Vec::new());
+        // Within one package, the first root that brings a file speaks for the others.
+        let mut seen = FxHashSet::default();
+        let mut takers = Vec::new();
         for (party, stance) in claims {
-            let Stance::Takes(file) = stance else { continue };
-            let (units, unit) = (units.entry(*file).or_default(), self.unit(*party));
-            if units.len() < TAKERS_OF_FILE && !units.contains(&unit) {
-                units.push(unit);
+            if let Stance::Takes(file) = stance
+                && seen.insert((*file, self.unit(*party)))
+            {
                 takers.push(*party);
             }
         }
-        self.add(&givers, crate::text::distinct(takers), false);
+        self.add(&givers, takers, false);
     }
 
     fn room(&mut self, claims: &[(usize, Stance)]) {
@@ -213,7 +219,7 @@ impl Index<'_> {
     }
 
     fn keys(&mut self, claims: &[(usize, Stance)]) {
-        let (context, mut holders) = (self.context, indexmap::IndexMap::<_, _, FxBuildHasher>::default());
+        let (context, mut holders) = (self.context, IndexMap::<_, _, FxBuildHasher>::default());
         for (party, stance) in claims {
             let &Stance::Keys { image, side, reader } = stance else { continue };
             let new = || Holder { image, home: context.home(image), reader, firsts: Vec::new(), seconds: Vec::new() };
@@ -223,30 +229,55 @@ impl Index<'_> {
         }
         let holders: Vec<Holder> = holders.into_values().collect();
         for (first, second) in meeting_keys(context, &holders) {
-            let mut tried: FxHashMap<Unit, usize> = FxHashMap::default();
-            let is_tried = |party: &usize| {
-                let count = tried.entry(self.unit(*party)).or_default();
-                *count += 1;
-                *count <= ROOTS_OF_FILE
-            };
-            let seconds: Vec<usize> = second.seconds.iter().copied().filter(is_tried).collect();
-            self.add(&first.firsts, seconds, true);
+            self.add(&first.firsts, second.seconds.iter().copied(), true);
         }
     }
 
     fn add(&mut self, firsts: &[usize], seconds: impl IntoIterator<Item = usize>, are_alike: bool) {
-        let is_in_focus = |party: usize| self.context.environment.native(self.parties[party].root).is_in_focus;
-        let mut firsts = self.one_each(firsts);
-        firsts.truncate(MOST_RIVALS + 1);
-        for party in seconds {
-            // Within one package, its own code decides the order.
-            let is_rival =
-                |&rival: &usize| self.unit(rival) != self.unit(party) && (is_in_focus(rival) || is_in_focus(party));
-            let rivals: Vec<usize> = firsts.iter().copied().filter(is_rival).collect();
-            if !rivals.is_empty() {
-                self.contests.push(Contest { party, rivals, are_alike });
+        let seconds = crate::text::distinct(seconds);
+        if !seconds.is_empty() {
+            self.meetings.push(Meeting { firsts: self.one_each(firsts), seconds, are_alike });
+        }
+    }
+
+    fn contests(&mut self) -> Vec<Contest> {
+        let meetings = std::mem::take(&mut self.meetings);
+        // Two parties are of one kind if they come first in the same meetings.
+        let mut kinds: FxHashMap<usize, u64> = FxHashMap::default();
+        for (place, meeting) in meetings.iter().enumerate() {
+            for &party in &meeting.firsts {
+                let kind = kinds.entry(party).or_default();
+                *kind = FxBuildHasher.hash_one((*kind, place));
             }
         }
+        let mut contests = Vec::new();
+        for meeting in &meetings {
+            let mut groups: IndexMap<u64, Vec<usize>, FxBuildHasher> = IndexMap::default();
+            for &party in &meeting.firsts {
+                groups.entry(if meeting.are_alike { kinds[&party] } else { party as u64 }).or_default().push(party);
+            }
+            for (place, group) in groups.values().enumerate() {
+                let mut of_group = meeting.seconds.iter().filter_map(|&party| self.contest(party, group));
+                if place < MOST_RIVALS {
+                    contests.extend(of_group);
+                } else if of_group.next().is_some() {
+                    let reason = format!(
+                        "it was not tried before the other packages: over {MOST_RIVALS} may harm those in the same way"
+                    );
+                    self.gaps
+                        .push(Gap::new(&self.context.environment.native(self.parties[group[0]].root).path, reason));
+                }
+            }
+        }
+        contests
+    }
+
+    fn contest(&self, party: usize, firsts: &[usize]) -> Option<Contest> {
+        let is_in_focus = |party: usize| self.context.environment.native(self.parties[party].root).is_in_focus;
+        let mut rivals = firsts.to_vec();
+        // Within one package, its own code decides the order.
+        rivals.retain(|&rival| self.unit(rival) != self.unit(party) && (is_in_focus(rival) || is_in_focus(party)));
+        (!rivals.is_empty()).then_some(Contest { party, rivals })
     }
 
     fn unit(&self, party: usize) -> Unit {

@@ -22,7 +22,7 @@ fn detect(context: &Context, run: &Run) -> Vec<Fault> {
     let process = &run.process;
     let Some(stub) = process.named(&knowledge::cuda().driver.soname) else { return Vec::new() };
     let location = &process[stub].image.location;
-    if !context.simulator.remembered(RULE.name, &process[stub].image, |_| cuda::is_stub(&process[stub].image)) {
+    if !context.simulator.ask_once(RULE.name, &process[stub].image, |_| cuda::is_stub(&process[stub].image)) {
         return Vec::new();
     }
     let mut fault = Fault::new(

@@ -56,7 +56,7 @@ fn regex(context: &Context, run: &Run) -> Vec<Fault> {
     let holders = context.simulator.having(process, |traits| traits.has_regex);
     let is_new_abi = |object: ObjectId| {
         let uses =
-            |question, abi| context.simulator.remembered(question, &process[object].image, |file| uses_abi(file, abi));
+            |question, abi| context.simulator.ask_once(question, &process[object].image, |file| uses_abi(file, abi));
         let (new, old) = (uses("regex of the new ABI", &facts.new_abi), uses("regex of the old ABI", &facts.old_abi));
         (new != old).then_some(new)
     };
@@ -109,7 +109,7 @@ fn regex(context: &Context, run: &Run) -> Vec<Fault> {
             );
         }
         let is_suspect = |object: ObjectId, question, is_old: bool| {
-            context.simulator.remembered(question, &process[object].image, |file| {
+            context.simulator.ask_once(question, &process[object].image, |file| {
                 file.newest_gcc().is_some_and(|gcc| (gcc <= facts.last_suspect_gcc) == is_old)
             })
         };

@@ -107,6 +107,7 @@ fn fault(context: &Context, run: &Run, first: ObjectId, second: ObjectId) -> Fau
         message,
     )
     .involving(process, [first, second])
+    .blaming(process, leaker)
     .symbols([&facts.marker, &facts.merged_id, &facts.private_id])
     .detail(format!(
         "They share {} but keep separate tables, so the second to start, {}, corrupts \

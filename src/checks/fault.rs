@@ -149,6 +149,8 @@ pub struct Fault {
     pub contested: Option<String>,
     /// Paths, and the names of libraries that were not found.
     pub objects: Vec<PathBuf>,
+    /// In a conflict, the file whose package is the one to do without.
+    pub culprit: Option<PathBuf>,
     /// A sample, to show.
     pub symbols: Vec<String>,
     /// The symbols and versions that the loader did not find.
@@ -185,6 +187,7 @@ impl Fault {
             variant_of: None,
             contested: None,
             objects: Vec::new(),
+            culprit: None,
             symbols: Vec::new(),
             lacking: Vec::new(),
             packages: Vec::new(),
@@ -210,9 +213,10 @@ impl Fault {
         self.causes.iter().any(|cause| other.causes.contains(cause))
     }
 
-    /// Names loaded objects, and has their chains shown.
+    /// Names loaded objects, and has their chains shown. The first is the culprit, unless another is blamed.
     pub fn involving(mut self, process: &Process, objects: impl IntoIterator<Item = ObjectId>) -> Self {
         for object in objects {
+            self.culprit.get_or_insert_with(|| process[object].image.location.clone());
             self.involved.push(object);
             self.objects.push(process[object].image.location.clone());
         }
@@ -227,6 +231,10 @@ impl Fault {
     pub fn symbols<T: Into<String>>(mut self, symbols: impl IntoIterator<Item = T>) -> Self {
         self.symbols.extend(symbols.into_iter().take(MOST_SYMBOLS).map(Into::into));
         self
+    }
+
+    pub fn blaming(self, process: &Process, object: ObjectId) -> Self {
+        Self { culprit: Some(process[object].image.location.clone()), ..self }
     }
 
     pub fn at(self, load: Option<usize>) -> Self {

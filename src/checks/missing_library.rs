@@ -33,6 +33,9 @@ pub const RULE: Rule = Rule {
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let process = &failed.failure.process;
     let Some((requester, _)) = failed.missing().next() else { return Vec::new() };
+    if requester.is_none() && failed.load.purpose == Purpose::Import && failed.load.subject.is_none() {
+        return vec![standard_extension(context, &failed.load.request)];
+    }
     let user = requester.or(failed.load.opener());
     let tried =
         if user.is_none() && failed.load.purpose == Purpose::Library { tried_names(failed) } else { Vec::new() };
@@ -149,6 +152,18 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let stale = user.and_then(|user| stale_entry(context, &process[user].image.file));
     fault.details.extend(stale.map(|entry| format!("Its search path names {entry}, which does not exist.")));
     vec![fault.trying((!folders.is_empty()).then(|| Change::AddPath(text::distinct(folders))))]
+}
+
+/// An extension of the standard library that is neither a file nor compiled into the interpreter.
+fn standard_extension(context: &Context, file: &Path) -> Fault {
+    let name = text::file_name(file);
+    let module = text::stem(&name);
+    let python = context.environment.interpreter.as_ref().map(ToString::to_string).unwrap_or_default();
+    let message = format!("this {python} has no {module}, an extension of its standard library");
+    Fault::new(&RULE, Harm::Absence, Cause::Library(module.to_owned()), message)
+        .naming([file])
+        .symptom(format!("ModuleNotFoundError: No module named '{module}'"))
+        .advice("reinstall this Python; if it is built from source, first install the headers that the module needs")
 }
 
 /// The names under which code looks for one library, the most telling first: a SONAME, then a name for the linker.

@@ -41,7 +41,7 @@ mod wrong_platform;
 
 pub use cause::Cause;
 use claims::{Claim, Stance};
-pub use claims::{Contest, Party, contests};
+pub use claims::{Party, contests};
 pub use context::{Context, Limits, is_system_path};
 use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
@@ -247,9 +247,10 @@ fn explain(context: &Context, failed: &Failed) -> Vec<Fault> {
                 "import ctypes; r = ctypes.CDLL({}); ",
                 python_path(context.environment, &process[opener].image.location)
             );
-            fault.probe = rule.probe.as_ref().map_or(Probe::None, |code| {
-                Probe::Code(if code.starts_with("r.") { opened + code } else { code.clone() })
-            });
+            fault.probe = rule.probe.as_ref().map_or(Probe::None, |code| Probe::Code(code.clone()));
+            if let Some(call) = &rule.probe_call {
+                fault.probe = Probe::Code(format!("{opened}r.{call}"));
+            }
         }
         fault.loader_errors = errors.iter().take(fault::MOST_ERRORS).map(|error| error.describe(process)).collect();
         let lacking = errors.iter().take(fault::MOST_ERRORS).filter_map(|error| match error {

@@ -47,7 +47,7 @@ fn detect(context: &Context, run: &Run, load: usize) -> Vec<Fault> {
     let extension = load.starts(root).then_some(opened.root);
     let libraries = opened.added.clone().map(ObjectId::at).filter(|&object| Some(object) != extension);
     let is_old =
-        |object: &ObjectId| context.simulator.remembered(RULE.name, &run.process[*object].image, is_built_for_old);
+        |object: &ObjectId| context.simulator.ask_once(RULE.name, &run.process[*object].image, is_built_for_old);
     let report = |object: ObjectId| {
         let name = text::family_name(&run.process[object].image.name());
         fault(context, run, object, numpy, Some(object) == extension || facts.fetched_at_import.contains(&name))

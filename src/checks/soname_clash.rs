@@ -53,7 +53,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         return Vec::new();
     };
     // What a library opens on use comes after its own package's import in every order, so nothing is contested.
-    let step = |object| failed.run.load_of(object).and_then(|index| failed.run.loads[index].step);
+    let step = |object| failed.run.load_of(object).and_then(|index| failed.run.loads[index].action);
     if failed.load.opener().is_some_and(|opener| step(opener) == step(winner)) && failed.undefined().is_none() {
         return Vec::new();
     }
@@ -84,6 +84,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         .map(|path| if super::is_system_path(path) { "the system".to_owned() } else { context.identity(path) });
     let mut fault = Fault::new(&RULE, Harm::Mismatch, Cause::contest("libraries", sources), message)
         .involving(process, [winner, user])
+        .blaming(process, user)
         .naming([&loser.location])
         .symbols(names)
         .detail(format!(

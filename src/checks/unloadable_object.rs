@@ -62,7 +62,11 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         let fetch =
             Cure::Run("fetch the real file, in the checkout that holds it".to_owned(), "git lfs pull".to_owned());
         let fault = fault.cures(context.reinstall(path)).cures(matches!(defect, Defect::LfsPointer).then_some(fetch));
-        Some(if fault.cures.is_empty() {
+        let environment = context.environment;
+        let is_standard = environment.owner(path).is_some_and(|id| environment.package(id).is_standard_library);
+        Some(if is_standard {
+            fault.advice("reinstall this Python, whose standard library the file is part of")
+        } else if fault.cures.is_empty() {
             fault.advice(format!("replace or remove {}", context.short(path)))
         } else {
             fault

@@ -1,26 +1,25 @@
 //! Finds the shortest public imports that bring a finding about, by following each candidate.
 
-use crate::analysis::{self, Inputs};
+use crate::analysis::{self, Basis, Inputs};
 use crate::checks::{self, Context, Fault};
-use crate::python::{Environment, is_public};
-use crate::scenario::{Declared, Fate, Run, Simulator};
+use crate::python::{Environment, is_public, is_within};
+use crate::scenario::{Action, Declared, Run, Simulator};
 use crate::text;
 use crate::verdict::{Finding, Severity, Statement};
 
-/// How many orders are followed for one target.
+/// How many orders are followed for one target. A finding that is left over keeps its longer imports.
 const MOST_ORDERS: usize = 32;
-/// How many top-level packages of a distribution are tried for one of its private modules.
-const MOST_ENTRIES: usize = 4;
 
 /// An order that the user has declared is left as it is.
-pub(super) fn shorten(environment: &Environment, inputs: &Inputs, findings: &mut [Finding]) {
+pub(super) fn shorten(environment: &Environment, inputs: &Inputs, basis: &Basis, findings: &mut [Finding]) {
     let is_long = |finding: &Finding| {
         let is_inner = |module: &str| module.contains('.') || !is_public(module);
         let imports_inner = |statement: &Statement| matches!(statement, Statement::Import(module) if is_inner(module));
         finding.severity > Severity::Note && finding.statements.iter().any(imports_inner)
     };
     if inputs.declared.is_none() && findings.iter().any(is_long) {
-        let simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
+        let mut simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
+        simulator.remembered = basis.runs_under(&inputs.settings);
         let context = Context::new(&simulator, &inputs.deployment, &inputs.limits);
         let mut budget = MOST_ORDERS;
         findings
@@ -47,7 +46,7 @@ fn search(context: &Context, finding: &mut Finding, budget: &mut usize) {
             let mut shorter = imports.clone();
             shorter[index].clone_from(&outer);
             let declared = Declared { imports: shorter, script: None };
-            if analysis::processes(context, Some(&declared)).iter().any(|run| shows(context, run, &finding.fault)) {
+            if analysis::run(context, &declared).is_some_and(|run| shows(context, &run, &finding.fault)) {
                 imports = declared.imports;
                 replaced.push((long.clone(), outer));
                 break;
@@ -59,8 +58,8 @@ fn search(context: &Context, finding: &mut Finding, budget: &mut usize) {
         let is_between = |module: &str| module == long || (is_within(&long, module) && is_within(module, &short));
         finding.order.iter_mut().filter(|module| is_between(module)).for_each(|module| module.clone_from(&short));
         for chain in &mut finding.chains {
-            if chain.lead.strip_prefix("import ").is_some_and(is_between) {
-                chain.lead = format!("import {short}");
+            if chain.lead.action.module().is_some_and(is_between) {
+                chain.lead.action = Action::Import(short.clone());
             }
         }
     }
@@ -74,11 +73,10 @@ fn candidates(context: &Context, module: &str) -> Vec<String> {
     let mut names: Vec<String> = module.match_indices('.').map(|(end, _)| module[..end].to_owned()).collect();
     if !is_public(module) {
         names.push(module.trim_start_matches('_').to_owned());
-        let package = environment.importer(module).map(|id| environment.package(id));
-        if let Some(package) = package.filter(|package| package.is_installed) {
-            names.extend(package.distribution.entries.iter().take(MOST_ENTRIES).cloned());
+        if let Some(package) = environment.importer(module).filter(|&id| !environment.package(id).is_standard_library) {
+            names.extend_from_slice(&environment.package(package).distribution.entries);
+            names.extend(context.simulator.modules_of(package).importers(module));
         }
-        names.extend(context.simulator.importers(module));
     }
     names.retain(|name| is_public(name) && environment.has_module(name));
     text::distinct(names)
@@ -86,16 +84,12 @@ fn candidates(context: &Context, module: &str) -> Vec<String> {
 
 /// Whether a process is sure to have a fault, and nothing in it catches that.
 fn shows(context: &Context, run: &Run, wanted: &Fault) -> bool {
-    let is_sure = |fault: &Fault| match fault.load.map(|index| &run.loads[index]) {
-        _ if checks::has_unsure_rival(run, fault) => false,
-        Some(load) if fault.harm.raises() => load.fate == Some(Fate::EndsImport),
-        Some(load) if fault.harm.is_failure() => load.is_sure,
-        _ => fault.involved.iter().all(|&object| run.surely_loads(object)),
-    };
     let is_same = |fault: &Fault| fault.rule == wanted.rule && fault.harm == wanted.harm && fault.shares_cause(wanted);
     // A probe, and the story, speak of these very files.
     let has_objects = |fault: &Fault| fault.objects.iter().all(|object| wanted.objects.contains(object));
-    checks::inspect(context, run).iter().any(|fault| is_same(fault) && has_objects(fault) && is_sure(fault))
+    checks::inspect(context, run)
+        .iter()
+        .any(|fault| is_same(fault) && has_objects(fault) && analysis::is_certain(context, run, fault))
 }
 
 /// `import a.b` imports `a` first, so `import a, a.b` says no more.
@@ -105,8 +99,4 @@ fn without_implied(statements: &[Statement]) -> Vec<Statement> {
         _ => false,
     };
     (0..statements.len()).filter(|&index| !is_implied(index)).map(|index| statements[index].clone()).collect()
-}
-
-fn is_within(module: &str, package: &str) -> bool {
-    module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

@@ -24,7 +24,7 @@ use crate::verdict::{Finding, Fix, FixKind, Severity};
 
 /// `all` is the whole verdict, with the findings that were ignored.
 pub fn attach(environment: &Environment, inputs: &Inputs, all: &[Finding], basis: &Basis, findings: &mut [Finding]) {
-    imports::shorten(environment, inputs, findings);
+    imports::shorten(environment, inputs, basis, findings);
     let mut trials = trials::Trials::new(environment, inputs, all, basis);
     let serious = all.iter().filter(|finding| finding.severity > Severity::Note);
     let failing: FxHashSet<&str> = serious.flat_map(|finding| &finding.victims).map(String::as_str).collect();

@@ -22,14 +22,13 @@ fn is_required(environment: &Environment, id: PackageId) -> bool {
 
 /// Removing one side of a conflict between two imports. It is not tried: any conflict goes with one of its sides.
 pub(super) fn last_resort(environment: &Environment, finding: &Finding) -> Option<Fix> {
-    let imported = finding.chains.iter().filter_map(|chain| chain.lead.strip_prefix("import "));
+    let imported = finding.chains.iter().filter_map(|chain| chain.lead.action.module());
     let mut sides = text::distinct(imported.map(|module| environment.importer(module)));
     if finding.order.len() < 2 || sides.len() < 2 {
         return None;
     }
-    // The package that the finding names first is the one at fault.
-    let place = |id: PackageId| finding.fault.message.find(&environment.package(id).distribution.label());
-    sides.sort_by_key(|side| side.and_then(place).unwrap_or(usize::MAX));
+    let at_fault = finding.fault.culprit.as_ref().and_then(|path| environment.owner(path));
+    sides.sort_by_key(|side| *side != at_fault);
     let mut removable = sides.into_iter().flatten().filter(|&id| !is_required(environment, id));
     let (tool, id) = removable.find_map(|id| Some((Tool::of(environment, id)?, id)))?;
     let name = &installer::distribution(environment, id).name;

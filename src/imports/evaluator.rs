@@ -35,13 +35,11 @@ pub struct World<'a> {
 }
 
 /// Whose source is followed.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     Everything,
     /// All but the standard library.
     Packages,
-    /// These top-level names. Any other module is found, and what it holds is unknown.
-    Only(Arc<[String]>),
 }
 
 /// What became of an import, or of a statement of a script.
@@ -199,6 +197,8 @@ pub struct Evaluator<'a, L> {
     /// The steps that each function, by its address, has taken without an effect.
     pub(super) fruitless: FxHashMap<usize, u64>,
     pub(super) steps: u64,
+    /// The package whose import is ending because its recipe has failed. No step is taken until then.
+    pub(super) abandoned: Option<String>,
     pub(super) ahead: Option<Arc<Ahead>>,
     import_limit: u64,
     depth: usize,
@@ -233,6 +233,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             eager_generators: 0,
             fruitless: FxHashMap::default(),
             steps: 0,
+            abandoned: None,
             ahead: None,
             import_limit: STEPS_FOR_IMPORT,
             depth: 0,
@@ -252,6 +253,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.ahead = Ahead::new(self.world.files, self.world.sources);
         let may_complete = run(self).is_ok();
         self.ahead = None;
+        self.abandoned = None;
         self.heap.branches.here = Branch::TRUNK;
         let causes = |exit: Exit| if let Jump::Raise(raised, _) = exit.jump { raised.causes } else { Vec::new() };
         Outcome { may_complete, uncaught: crate::text::distinct(self.exits.drain(..).flat_map(causes)) }
@@ -278,6 +280,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Takes one step, a level deeper. Past the limit of depth the result is unknown.
     pub(super) fn step<T: Default>(&mut self, run: impl FnOnce(&mut Self) -> Eval<T>) -> Eval<T> {
         self.steps += 1;
+        if self.abandoned.is_some() {
+            return Err(Halt);
+        }
         if self.depth > DEEPEST {
             return Ok(T::default());
         }

@@ -73,6 +73,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return Ok(submodule);
         }
         match (own, module) {
+            (Lookup::Missing, _) if self.member(module, "__getattr__").is_none() => self.fail("ImportError"),
             (Lookup::Missing, _) => self.attribute_or(module, name, Value::Unknown),
             (own, &Value::Object(id)) => {
                 if !self.heap.space(id).is_open {

@@ -40,8 +40,18 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         };
         let mut reply = self.loader.load(
             request,
-            &Requester { module: &importer.module, site: &site, statement: importer.statement, is_guarded },
+            &Requester {
+                module: &importer.module,
+                caller: &importer.module,
+                site: &site,
+                statement: importer.statement,
+                is_guarded,
+            },
         );
+        if let Some(package) = reply.abandoned.take() {
+            self.abandoned = Some(package);
+            return Err(super::evaluator::Halt);
+        }
         let Some(last) = reply.loads.clone().last() else { return Ok(reply) };
         let branch = if self.eager_generators > 0 { Branch::UNTAKEN } else { self.here() };
         reply.loads.clone().for_each(|load| self.sequence.push(&mut self.heap.branches, load, branch));
@@ -77,8 +87,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if flags.is_none() {
             self.request(Request::Unresolved(Pattern::Library(file.to_string_lossy().into_owned())))?;
         }
-        reply.imports.iter().for_each(|name| self.perhaps(|this| this.import_module(name)));
-        Ok(())
+        self.import_for_extension(&reply.imports)
     }
 
     /// Gives the load's number as a handle, `None` for the program itself, or unknown.

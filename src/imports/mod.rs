@@ -38,8 +38,8 @@ mod value;
 mod ways;
 
 pub use evaluator::{Evaluator, Extent, Outcome, World};
-pub use request::{Loader, Pattern, Refusal, Reply, Request, Requester};
+pub use request::{CompiledImport, Loader, OPENING_WORDS, Pattern, Refusal, Reply, Request, Requester};
 pub use script::Script;
 pub use sequence::Sequence;
-pub use source::{Site, Sources};
+pub use source::{LARGEST_SOURCE, Site, Sources};
 pub use start_up::added_folders;

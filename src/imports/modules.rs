@@ -6,9 +6,9 @@ use std::rc::Rc;
 use ruff_python_ast::Stmt;
 
 use super::branches::Branch;
-use super::evaluator::{Eval, Evaluator, Extent, Frame, Halt, Imported, Importer, Jump, Outcome, Raised};
-use super::heap::{Items, Kind};
-use super::request::{Loader, Pattern, Request};
+use super::evaluator::{Eval, Evaluator, Extent, Frame, Halt, Imported, Importer, Jump, Mark, Outcome, Raised, World};
+use super::heap::{Items, Kind, Lookup};
+use super::request::{CompiledImport, Loader, Pattern, Request};
 use super::value::{HOLE, Origin, OriginKind, Scope, SpaceId, Value};
 use crate::files::Gap;
 use crate::python::Module;
@@ -27,17 +27,64 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.imported.contains_key(module)
     }
 
-    /// The top-level module that the first statement of a top-level module imports.
-    pub fn first_import(&self, module: &str) -> Option<&'a str> {
-        let found = self.world.finder.module(module).filter(|_| !module.contains('.'))?;
-        let file = found.file.as_ref().filter(|file| file.extension() == Some("py".as_ref()))?;
-        let statements = self.world.sources.file(self.world.files, file).ok()?.top.statements();
-        let is_docstring = |statement: &Stmt| statement.as_expr_stmt().is_some_and(|it| it.value.is_literal_expr());
-        match statements.iter().find(|statement| !is_docstring(statement))? {
-            Stmt::Import(import) => Some(text::stem(&import.names.first()?.name)),
-            Stmt::ImportFrom(import) if import.level == 0 => Some(text::stem(import.module.as_ref()?)),
-            _ => None,
+    /// The modules that the first statements of a top-level module import, as far as the first of another package.
+    /// There are none if anything else comes before that.
+    pub fn leading_imports(&self, module: &str) -> Vec<String> {
+        let World { finder, files, sources, python, .. } = self.world;
+        let file = finder.module(module).and_then(|found| found.file.clone());
+        let file = file.filter(|file| !module.contains('.') && file.extension() == Some("py".as_ref()));
+        let Some(source) = file.and_then(|file| sources.file(files, &file).ok()) else { return Vec::new() };
+        let mut leading = Vec::new();
+        for statement in source.top.statements() {
+            let names: Vec<&str> = match statement {
+                Stmt::Expr(docstring) if docstring.value.is_literal_expr() => continue,
+                Stmt::Import(import) if !import.is_lazy => {
+                    import.names.iter().map(|alias| alias.name.as_str()).collect()
+                }
+                Stmt::ImportFrom(import) if !import.is_lazy && import.level == 0 => {
+                    import.module.as_deref().into_iter().collect()
+                }
+                _ => break,
+            };
+            for name in names {
+                let Some(found) = finder.module(text::stem(name)).and_then(|found| found.file.clone()) else {
+                    if knowledge::python().is_built_in(name) {
+                        continue;
+                    }
+                    return Vec::new();
+                };
+                if text::stem(name) == module || (!python.is_standard(&found) && finder.module(name).is_none()) {
+                    return Vec::new();
+                }
+                leading.push(name.to_owned());
+                if !python.is_standard(&found) {
+                    return leading;
+                }
+            }
+            // The names after `from module import` may be submodules, which would come next.
+            if statement.as_import_from_stmt().is_some_and(|import| {
+                import
+                    .module
+                    .as_deref()
+                    .and_then(|name| finder.module(name))
+                    .is_some_and(|found| !found.folders.is_empty())
+            }) {
+                break;
+            }
         }
+        Vec::new()
+    }
+
+    /// Makes the imports of an extension that has just been mapped.
+    pub(super) fn import_for_extension(&mut self, imports: &[CompiledImport]) -> Eval<()> {
+        for CompiledImport { module, is_sure } in imports {
+            if *is_sure {
+                self.import_module(module)?;
+            } else {
+                self.perhaps(|this| this.import_module(module));
+            }
+        }
+        Ok(())
     }
 
     /// Imports a module by its absolute name, of which parts may be unknown.
@@ -82,6 +129,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if self.may_catch(&exception, first_handler) {
             return self.raise(Raised { exception, causes: Vec::new() });
         }
+        if knowledge::python().is_standard_extension(name) {
+            self.request(Request::StandardExtension(name))?;
+        }
         if !name.contains('.') {
             self.absent.push((name.to_owned(), self.importer.module.to_string()));
         }
@@ -101,7 +151,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         let found = match (self.locate(name, parent), parent) {
             (Some(found), _) => found,
-            (None, None) if knowledge::python().is_built_in(name) => Module::default(),
+            (None, None) if self.is_built_in(name) => Module::default(),
             (None, Some(_)) if knowledge::model(name).is_some() => Module::default(),
             (None, _) => return self.request_absent(name, class).map(|()| None),
         };
@@ -110,6 +160,16 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             self.set_attribute(parent, last.to_owned().into(), module.clone());
         }
         Ok(Some(module))
+    }
+
+    /// Where the interpreter's own table cannot be read, any module that some build compiles in is taken to be.
+    fn is_built_in(&self, name: &str) -> bool {
+        let facts = knowledge::python();
+        match self.loader.is_built_in(name) {
+            Some(false) => facts.is_built_in(name) && !facts.is_standard_extension(name),
+            Some(true) => true,
+            None => facts.is_built_in(name) || facts.is_standard_extension(name),
+        }
     }
 
     pub(super) fn locate(&mut self, name: &str, parent: Option<&Value<'a>>) -> Option<Module> {
@@ -149,7 +209,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     fn imported_again(&mut self, name: &str) -> Eval<Option<Value<'a>>> {
-        let listed = self.heap.get(self.modules, name).or(Value::Unknown);
+        let listed = self.heap.get(self.modules, name);
+        // Code can put anything in `sys.modules`. `None` there forbids the import, and all else is taken as the module.
+        match &listed {
+            Lookup::Found(Value::None) => return self.fail("ModuleNotFoundError").map(Some),
+            Lookup::Found(stand_in) if stand_in.is_unknown() => return Ok(Some(stand_in.clone())),
+            _ => {}
+        }
+        let listed = listed.or(Value::Unknown);
         let listed = listed.alternatives().iter().rfind(|module| matches!(module, Value::Object(_))).cloned();
         let Some(imported) = self.imported.get(name).cloned() else { return Ok(listed) };
         if imported.module.is_none() && imported.effects != self.effects {
@@ -204,15 +271,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn run_found(&mut self, name: &Rc<str>, space: SpaceId, found: Module, is_modelled: bool) -> Eval<()> {
         let (python, top) = (self.world.python, text::stem(name));
         let place = found.file.as_deref().or(found.folders.first().map(PathBuf::as_path));
-        let is_standard = place.is_none_or(|place| python.is_standard(place));
-        let is_followed = match &self.extent {
-            Extent::Everything => true,
-            Extent::Packages => !is_standard,
-            // What is found only through a folder that the code has put on `sys.path` is that code's own.
-            Extent::Only(tops) => {
-                tops.iter().any(|followed| followed == top) || (!is_standard && self.world.finder.module(top).is_none())
-            }
-        };
+        // What an administrator has put among the standard library is no part of it.
+        let is_standard = top != "sitecustomize" && place.is_none_or(|place| python.is_standard(place));
+        let is_followed = !is_standard || self.extent == Extent::Everything;
         if is_standard && top == &**name {
             self.standard_modules.insert(name.clone());
         }
@@ -222,11 +283,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if is_package {
             self.request(Request::Package(name))?;
         }
-        match &found.file {
-            // An extension of a package that is not followed would lack what that package loads first.
-            Some(file) if file.extension() == Some("so".as_ref()) && (is_followed || is_standard) => {
-                self.run_extension(space, file)
-            }
+        let mark = self.mark();
+        let result = match &found.file {
+            Some(file) if file.extension() == Some("so".as_ref()) => self.run_extension(space, file),
             Some(file) if is_followed && is_standard && !is_modelled => {
                 // What it defines is not used, so importers keep the empty module.
                 let hidden = self.heap.new_space(Kind::Module(name.clone()));
@@ -235,11 +294,20 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Some(file) if is_followed && !is_modelled => self.run_file(name, space, file, OriginKind::Package),
             _ => Ok(()),
-        }?;
-        if is_package {
-            self.request(Request::PackageEnd(name))?;
+        };
+        if is_package { self.end_package(name, mark, result) } else { result }
+    }
+
+    /// Tells the loader how a top-level package has ended. The failure of its recipe is raised here, past its handlers.
+    fn end_package(&mut self, name: &str, mark: Mark, result: Eval<()>) -> Eval<()> {
+        if self.abandoned.take_if(|package| package == name).is_some() {
+            self.exits.truncate(mark.exits);
+            self.heap.branches.here = mark.branch;
+        } else if result.is_err() {
+            self.request(Request::PackageFailure(name))?;
+            return result;
         }
-        Ok(())
+        self.request(Request::PackageEnd(name)).map(drop)
     }
 
     fn describe(&mut self, space: SpaceId, name: &str, found: &Module, is_followed: bool) {

@@ -8,20 +8,37 @@ use super::value::HOLE;
 use crate::loader::Mode;
 use crate::text;
 
+/// Code cannot open a library unless it, or code that it calls, has one of these in its text.
+pub const OPENING_WORDS: [&str; 9] =
+    ["CDLL", "PyDLL", "cdll", "pydll", "LoadLibrary", "dlopen", "find_library", "load_library", "load_op_library"];
+
 pub trait Loader {
     fn load(&mut self, request: Request, requester: &Requester) -> Reply;
 
     /// Whether `dlsym` finds a symbol in what a load opened, or without one in the global scope.
     fn defines(&self, load: Option<usize>, symbol: &str) -> Option<bool>;
 
+    /// Whether a module is compiled into the interpreter, if that can be told.
+    fn is_built_in(&self, module: &str) -> Option<bool>;
+
     /// The script itself is about to import a module.
     fn begin(&mut self, module: &str);
 }
 
 pub enum Request<'r> {
-    /// A top-level package is about to run, or has run to its end.
+    /// A top-level package is about to run, or has run to its end, or has raised.
     Package(&'r str),
     PackageEnd(&'r str),
+    PackageFailure(&'r str),
+    /// An extension of the standard library that is neither a file nor built in, and whose absence nothing catches.
+    StandardExtension(&'r str),
+    /// Code of the module `code` was not followed. Its text can import, or even open libraries.
+    Skipped {
+        /// What happens, to follow the number of the line.
+        deed: &'r str,
+        code: &'r str,
+        may_open: bool,
+    },
     Extension(&'r Path, Mode),
     /// A module that was not found. Its file may be there under another interpreter's name.
     Absent(&'r str),
@@ -41,6 +58,8 @@ pub enum Request<'r> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Pattern {
     Library(String),
+    /// A library whose path was handed to code that is not followed, and which may or may not open it.
+    Mention(String),
     Module(String),
     /// A module's source was not followed, so that it may load anything.
     Anything,
@@ -49,14 +68,38 @@ pub enum Pattern {
 impl Pattern {
     /// Whether it names one file, so that only how or whether that is loaded is unknown.
     pub fn is_exact(&self) -> bool {
-        matches!(self, Self::Library(name) if !name.contains(HOLE))
+        matches!(self, Self::Library(name) | Self::Mention(name) if !name.contains(HOLE))
+    }
+
+    pub fn is_for_libraries(&self) -> bool {
+        matches!(self, Self::Library(_) | Self::Mention(_))
+    }
+
+    /// Whether more is known of the file's name than every library has in its own.
+    pub fn tells_file_name(&self) -> bool {
+        let name = self.file_name().split(".so").next().unwrap_or_default();
+        name.trim_start_matches(HOLE).trim_start_matches("lib").contains(char::is_alphanumeric)
+    }
+
+    /// Whether the file may have this name, in whichever folder.
+    pub fn may_name(&self, name: &str) -> bool {
+        text::matches(&self.file_name().replace(HOLE, "*"), name)
+    }
+
+    fn file_name(&self) -> &str {
+        match self {
+            Self::Library(path) | Self::Mention(path) => path.rsplit('/').next().unwrap_or_default(),
+            Self::Module(_) | Self::Anything => "",
+        }
     }
 
     /// Whether it may stand for the file at a path, which may be a module.
     pub fn matches(&self, path: &Path, module: Option<&str>) -> bool {
         let fits = |pattern: &str, text: &str| text::matches(&pattern.replace(HOLE, "*"), text);
         match self {
-            Self::Library(name) => fits(name, &path.to_string_lossy()) || fits(name, &text::file_name(path)),
+            Self::Library(name) | Self::Mention(name) => {
+                fits(name, &path.to_string_lossy()) || fits(name, &text::file_name(path))
+            }
             Self::Module(name) => module.is_some_and(|module| fits(name, module)),
             Self::Anything => true,
         }
@@ -66,6 +109,8 @@ impl Pattern {
 pub struct Requester<'r> {
     /// The module that is being imported.
     pub module: &'r str,
+    /// The module whose function is running, which may be another package's helper.
+    pub caller: &'r str,
     /// The last statement that its package ran.
     pub site: &'r dyn Fn() -> Option<Site>,
     /// A number for the statement at its top level that is running.
@@ -81,8 +126,15 @@ pub struct Reply {
     pub refusal: Option<Refusal>,
     /// For a search, each answer that it may give.
     pub answers: Vec<Option<String>>,
-    /// For an extension, the modules that it may import when it starts.
-    pub imports: Vec<String>,
+    /// For an extension, the modules that it imports when it starts.
+    pub imports: Vec<CompiledImport>,
+    /// A package whose recipe has just failed. Its handlers are part of the recipe, so its import ends here.
+    pub abandoned: Option<String>,
+}
+
+pub struct CompiledImport {
+    pub module: String,
+    pub is_sure: bool,
 }
 
 pub struct Refusal {

@@ -1,6 +1,7 @@
 //! Scripts and notebooks, and the functions that are followed although nothing was seen to call them.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator, Frame, Outcome};
@@ -81,11 +82,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Calls the functions of a package's imported modules whose text is `wanted`, as its user might.
     pub fn use_package(&mut self, top: &str, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
-        let own = self.imported.iter().filter(|(name, _)| text::stem(name) == top);
-        let mut modules: Vec<_> = own.filter_map(|(name, imported)| Some((name.clone(), imported.module?))).collect();
-        modules.sort_by(|a, b| a.0.cmp(&b.0));
         let mut outcomes = Vec::new();
-        for (name, module) in modules {
+        for (name, module) in self.modules_of(top) {
             let outer = self.enter_module(name);
             outcomes.extend(self.call_functions(module, wanted));
             self.leave_module(outer);
@@ -93,29 +91,53 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         outcomes
     }
 
+    /// Makes an instance of each public class of a package that has a method whose text is `wanted`, with the default
+    /// arguments. Unlike a call of every function, this shows what the first use of the class is sure to do.
+    pub fn construct(&mut self, top: &str, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for (name, module) in self.modules_of(top) {
+            let outer = self.enter_module(name);
+            let public = self.heap.entries(module).filter(|(name, _)| !name.starts_with('_'));
+            for value in public.filter_map(|(_, found)| found.value()).collect::<Vec<_>>() {
+                let Some(class) = self.as_class(&value) else { continue };
+                if self.values(class).iter().any(|method| is_wanted(method, module, wanted)) {
+                    outcomes.push(self.top_level(|this| this.call(&value, Arguments::default())));
+                }
+            }
+            self.leave_module(outer);
+        }
+        outcomes
+    }
+
+    /// The modules of a top-level package that have been imported, in the order of their names.
+    fn modules_of(&self, top: &str) -> Vec<(Rc<str>, SpaceId)> {
+        let own = self.imported.iter().filter(|(name, _)| text::stem(name) == top);
+        let mut modules: Vec<_> = own.filter_map(|(name, imported)| Some((name.clone(), imported.module?))).collect();
+        modules.sort_by(|a, b| a.0.cmp(&b.0));
+        modules
+    }
+
+    fn values(&self, space: SpaceId) -> Vec<Value<'a>> {
+        self.heap.entries(space).filter_map(|(_, found)| found.value()).collect()
+    }
+
+    fn as_class(&self, value: &Value) -> Option<SpaceId> {
+        match *value {
+            Value::Object(id) if matches!(self.heap.space(id).kind, Kind::Class(..)) => Some(id),
+            _ => None,
+        }
+    }
+
     /// Calls a module's own functions and methods with unknown arguments. None of that is sure to happen.
     fn call_functions(&mut self, module: SpaceId, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
-        let values =
-            |this: &Self, space| this.heap.entries(space).filter_map(|(_, found)| found.value()).collect::<Vec<_>>();
-        let is_wanted = |value: &Value| match value {
-            Value::Function(function) if function.scope.globals() == module => match function.definition {
-                Definition::Def(definition) => {
-                    wanted(function.scope.origin.source.body_text(function.scope.block, &definition.body))
-                }
-                Definition::Lambda(_) => false,
-            },
-            _ => false,
-        };
         let unknown = || Arguments { has_unknown: true, ..Arguments::default() };
         let mut outcomes = Vec::new();
-        for value in values(self, module) {
-            let (class, functions) = match value {
-                Value::Object(id) if matches!(self.heap.space(id).kind, Kind::Class(..)) => {
-                    (Some(&value), values(self, id))
-                }
-                _ => (None, vec![value.clone()]),
+        for value in self.values(module) {
+            let (class, functions) = match self.as_class(&value) {
+                Some(id) => (Some(&value), self.values(id)),
+                None => (None, vec![value.clone()]),
             };
-            for function in functions.into_iter().filter(is_wanted) {
+            for function in functions.into_iter().filter(|function| is_wanted(function, module, wanted)) {
                 let call = |this: &mut Self| match class {
                     Some(class) => this
                         .call(class, unknown())
@@ -130,4 +152,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         outcomes
     }
+}
+
+/// Whether a value is a function that a module defines, and whose text is `wanted`.
+fn is_wanted(value: &Value, module: SpaceId, wanted: &dyn Fn(&str) -> bool) -> bool {
+    let Value::Function(function) = value else { return false };
+    let Definition::Def(definition) = function.definition else { return false };
+    let scope = &function.scope;
+    scope.globals() == module && wanted(scope.origin.source.body_text(scope.block, &definition.body))
 }

@@ -16,7 +16,7 @@ use crate::files::{self, Content, FileId, Files};
 use crate::memo::Memo;
 use crate::text;
 
-const LARGEST_SOURCE: u64 = 32 << 20;
+pub const LARGEST_SOURCE: u64 = 32 << 20;
 /// Most large files have no function that an import calls, so their text is not kept.
 const LARGEST_KEPT: usize = 8 << 10;
 /// What is left of a file once its functions are cut out.

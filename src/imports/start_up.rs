@@ -93,5 +93,9 @@ impl Loader for NoProcess {
         None
     }
 
+    fn is_built_in(&self, _: &str) -> Option<bool> {
+        None
+    }
+
     fn begin(&mut self, _: &str) {}
 }

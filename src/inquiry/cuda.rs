@@ -50,11 +50,7 @@ pub fn table(context: &Context, runs: &[Arc<Run>]) -> Table {
     let environment = context.environment;
     let is_for = |run: &Run, build: &Build| {
         let is_own = |load: &Arc<Load>| load.subject.is_some_and(|id| environment.native(id).package == build.package);
-        if run.is_declared {
-            run.loads.iter().any(is_own)
-        } else {
-            run.steps.iter().any(|step| text::stem(step) == build.top)
-        }
+        if runs.len() == 1 { run.loads.iter().any(is_own) } else { run.imports(&build.top) }
     };
     let of_build = |build: &Build| {
         let own: Vec<&Arc<Run>> = runs.iter().filter(|run| is_for(run, build)).collect();

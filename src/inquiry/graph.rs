@@ -137,7 +137,7 @@ impl Builder<'_> {
                     && load.opener().is_none()
                     && run.surely_loads(id);
                 if is_direct && (load.purpose != Purpose::StartUp || node == first_new) {
-                    self.graph.nodes[node].lead.get_or_insert_with(|| run.lead(Some(index)));
+                    self.graph.nodes[node].lead.get_or_insert_with(|| run.lead(Some(index)).to_string());
                 }
             }
             // Every scenario repeats the start-up and its package's first loads.
@@ -184,7 +184,7 @@ impl Builder<'_> {
                             to >= first_new,
                         );
                     }
-                    None => self.graph.nodes[to].lead = Some(run.lead(Some(index))),
+                    None => self.graph.nodes[to].lead = Some(run.lead(Some(index)).to_string()),
                 }
             }
         }
@@ -228,7 +228,7 @@ impl Builder<'_> {
         story.objects.truncate(finding.members[0].1.len());
         for chain in &finding.chains {
             let nodes = chain.files.iter().map(|path| self.node(path, false, || None)).collect();
-            story.chains.push(Chain { lead: chain.lead.clone(), nodes });
+            story.chains.push(Chain { lead: chain.lead.to_string(), nodes });
         }
         for mapped in &finding.mapped {
             let load = |&node| Load { node, number: mapped.position + 1, is_assumed: mapped.is_assumed };

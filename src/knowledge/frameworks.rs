@@ -95,6 +95,7 @@ pub struct Deferred {
     pub role: Role,
     pub symptom: Option<String>,
     pub probe: Option<String>,
+    pub probe_call: Option<String>,
     pub advice: Option<String>,
     #[serde(rename = "source")]
     _source: Source,

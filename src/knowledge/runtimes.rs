@@ -83,6 +83,7 @@ pub struct Python {
     #[serde(rename = "holder")]
     pub holders: Vec<Holder>,
     built_in: BuiltIn,
+    standard_extensions: BuiltIn,
     pub(super) model_aliases: BTreeMap<String, String>,
     #[serde(rename = "stand_in")]
     stand_ins: Vec<StandIn>,
@@ -94,6 +95,11 @@ impl Python {
     /// Whether an interpreter may have a module without a file.
     pub fn is_built_in(&self, module: &str) -> bool {
         self.built_in.modules.split_whitespace().any(|known| known == module)
+    }
+
+    /// Whether a module of the standard library is an extension that a build of Python may lack.
+    pub fn is_standard_extension(&self, module: &str) -> bool {
+        self.standard_extensions.modules.split_whitespace().any(|known| known == module)
     }
 
     /// The model and the function in it that stand for a function whose source is not followed.

@@ -22,7 +22,7 @@ impl Environment {
             let area = found.area.map(|index| &areas[index]);
             let (top, module) =
                 if self.interpreter.is_some() { place(&found.path, &found.base, area) } else { (String::new(), None) };
-            let package = self.package_for(&found, area, &top, layout, &mut unowned);
+            let package = self.package_for(&found.path, &found.base, area, &top, layout, &mut unowned);
             let is_in_focus = self.is_in_focus(package, &found.path);
             let mut native = Native {
                 path: found.path,
@@ -49,6 +49,7 @@ impl Environment {
             native.kind = self.kind_of(&native, area.is_none(), is_first_name);
             self.insert(native);
         }
+        self.adopt_unlisted_source(areas, layout, &mut unowned);
         self.adopt_recorded_libraries();
         self.adopt_removed_extensions();
         for index in 0..self.packages.len() {
@@ -79,6 +80,38 @@ impl Environment {
         self.by_location.insert(native.location.clone(), id);
         self.packages[native.package.0].natives.push(id);
         self.natives.push(native);
+    }
+
+    /// A top-level package that no record lists can be imported all the same, and may open a library. A single module
+    /// counts only in a site folder: in a project's folder, it is as likely to be a script.
+    fn adopt_unlisted_source(&mut self, areas: &[Area], layout: &Layout, unowned: &mut FxHashMap<String, PackageId>) {
+        let entries = self.packages.iter().flat_map(|package| &package.distribution.entries);
+        let mut listed: FxHashSet<String> = entries.map(|entry| text::stem(entry).to_owned()).collect();
+        for area in areas.iter().filter(|area| matches!(area.kind, AreaKind::Site | AreaKind::Project)) {
+            let listing = self.finder.listing(&area.folder);
+            let mut tops: Vec<&str> = match &area.package {
+                Some(package) => vec![package],
+                None => listing.iter().filter_map(|name| name.to_str()).map(text::stem).collect(),
+            };
+            tops.sort_unstable();
+            for top in tops {
+                if !is_identifier(top) || !super::is_public(top) || listed.contains(top) {
+                    continue;
+                }
+                let Some(module) = self.finder.module(top) else { continue };
+                let Some(file) = module.file.clone().filter(|file| file.starts_with(&area.folder)) else { continue };
+                if file.extension() == Some("so".as_ref()) || (module.folders.is_empty() && area.kind != AreaKind::Site)
+                {
+                    continue;
+                }
+                let package = self.package_for(&file, &area.folder, Some(area), top, layout, unowned);
+                let distribution = &mut self.packages[package.0].distribution;
+                if !distribution.provides(top) {
+                    distribution.entries.push(top.to_owned());
+                }
+                listed.insert(top.to_owned());
+            }
+        }
     }
 
     /// A wheel can put libraries outside the site folder, in the prefix's `lib`.
@@ -136,7 +169,7 @@ impl Environment {
         let is_namesake =
             |(id, other): (PackageId, &Package)| id != package && other.distribution.name == distribution.name;
         if self.has_module(&module)
-            || module.split('.').any(|part| part.starts_with("test"))
+            || module.split('.').any(super::is_test_folder)
             || self.finder.is_shadowed(&top, site)
             || self.packages().any(is_namesake)
         {
@@ -156,13 +189,14 @@ impl Environment {
 
     fn package_for(
         &mut self,
-        found: &Found,
+        path: &Path,
+        base: &Path,
         area: Option<&Area>,
         top: &str,
         layout: &Layout,
         unowned: &mut FxHashMap<String, PackageId>,
     ) -> PackageId {
-        if let Some(&owner) = self.owners.get(&found.path).and_then(|owners| owners.first())
+        if let Some(&owner) = self.owners.get(path).and_then(|owners| owners.first())
             && area.is_none_or(|area| area.kind != AreaKind::StandardLibrary)
         {
             return owner;
@@ -175,7 +209,7 @@ impl Environment {
             let claims = |distribution: &Distribution| match area.and_then(|area| area.added_by.as_ref()) {
                 Some(file) => distribution.path_files.contains(file),
                 None => {
-                    distribution.metadata.parent() == Some(&found.base)
+                    distribution.metadata.parent() == Some(base)
                         && distribution.entries.iter().any(|entry| entry == name)
                 }
             };
@@ -191,7 +225,7 @@ impl Environment {
             let folder = match area {
                 Some(area) if area.kind == AreaKind::File => self.package_folder(name).unwrap_or_default(),
                 Some(area) if area.package.is_some() => area.folder.clone(),
-                _ => found.base.join(name),
+                _ => base.join(name),
             };
             let distribution = &mut self.packages[index].distribution;
             if is_identifier(name) && self.files.is_folder(&folder) && !distribution.provides(name) {

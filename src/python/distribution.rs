@@ -37,8 +37,8 @@ pub struct Distribution {
     pub files: Vec<RecordEntry>,
     /// What a user imports: its top-level packages and modules, or those inside a namespace. Its namesake is first.
     pub entries: Vec<String>,
-    /// Its Python modules near the top, without its tests.
-    pub modules: Vec<String>,
+    /// How many bytes of Python it has, as far as its record tells.
+    pub code_size: u64,
     pub has_code: bool,
     /// The tool that packed its wheel.
     pub generator: String,
@@ -138,12 +138,7 @@ impl Distribution {
             self.has_code |= size != Some(0);
             is_kept = module.split_once('/').is_some_and(|(_, inner)| inner == "__init__");
             modules.add(module, size == Some(0));
-            let name = module.strip_suffix("/__init__").unwrap_or(module);
-            let mut parts = name.split('/');
-            if size != Some(0) && parts.by_ref().take(3).all(|part| !part.starts_with("test")) && parts.next().is_none()
-            {
-                self.modules.push(name.replace('/', "."));
-            }
+            self.code_size = self.code_size.saturating_add(size.unwrap_or(0));
         }
         if !path.contains('/')
             && (path.ends_with(".pth") || path.ends_with(".start") || path.starts_with("__editable__"))

@@ -162,6 +162,16 @@ impl Environment {
         }
     }
 
+    /// Whether the user asks about any file of a package.
+    pub fn is_package_in_focus(&self, id: PackageId) -> bool {
+        self.is_whole_in_focus(id) || self.package(id).natives.iter().any(|&native| self.native(native).is_in_focus)
+    }
+
+    /// Whether the user asks about a package as such, and not only about some of its native files.
+    pub fn is_whole_in_focus(&self, id: PackageId) -> bool {
+        self.is_in_focus(id, &self.package(id).distribution.metadata)
+    }
+
     /// The package of the installed distribution with this normalized name.
     pub fn installed(&self, name: &str) -> Option<PackageId> {
         self.by_distribution.get(name).copied()
@@ -256,8 +266,7 @@ impl Environment {
     pub fn importer(&self, module: &str) -> Option<PackageId> {
         let top = text::stem(module);
         let file = self.finder.module(top).and_then(|found| found.file.clone());
-        let is_within =
-            |entry: &String| module.strip_prefix(entry).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let is_within = |entry: &String| super::is_within(module, entry);
         let listed = || {
             self.packages().find(|(_, package)| package.distribution.entries.iter().any(is_within)).map(|(id, _)| id)
         };

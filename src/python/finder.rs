@@ -150,6 +150,15 @@ impl Finder {
         tops
     }
 
+    /// The source file of a top-level module. Unlike `module`, this lists no folder.
+    pub(super) fn module_file_on_path(&self, name: &str) -> Option<PathBuf> {
+        let files = self
+            .path
+            .iter()
+            .flat_map(|folder| [folder.join(name).join("__init__.py"), folder.join(format!("{name}.py"))]);
+        files.into_iter().find(|file| self.files.is_file(file))
+    }
+
     /// The file that a module of this name in this folder would be read from.
     pub(super) fn module_file(&self, folder: &Path, name: &str) -> Option<PathBuf> {
         self.file_in(&self.listing(folder), folder, name)

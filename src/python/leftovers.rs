@@ -49,7 +49,7 @@ impl Environment {
         let gone: Vec<&PathBuf> = libraries.iter().copied().filter(|path| self.is_gone(path)).collect();
         let had_code = !gone.is_empty() || init.size.is_some_and(|size| size > LONGEST_NAMESPACE_STUB);
         let gone = [&init.path].into_iter().chain(gone).cloned().collect();
-        (had_code && !libraries.is_empty() && !top.starts_with("test")).then_some(Gutted { package, top, gone })
+        (had_code && !libraries.is_empty() && !super::is_test_folder(&top)).then_some(Gutted { package, top, gone })
     }
 
     /// The recorded file of a module, if an extension that no distribution lists is imported in its place.

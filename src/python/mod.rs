@@ -34,7 +34,7 @@ pub use finder::{Finder, Module, StartUpLine};
 pub use interpreter::Interpreter;
 pub use layout::{Focus, Layout};
 pub use leftovers::Rewrapped;
-pub use names::{is_identifier, is_public, is_tagged_extension, resolve_name};
+pub use names::{is_identifier, is_public, is_tagged_extension, is_test_folder, is_within, resolve_name};
 pub use natives::{Kind, Native, NativeId, PackageId, is_extension};
 pub use origin::{Editable, Origin};
 pub use project::{build_system, has_back_end, project_around};

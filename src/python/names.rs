@@ -14,7 +14,17 @@ pub fn is_tagged_extension(name: &str) -> bool {
 
 /// Whether users are meant to import a module, by the conventions of naming.
 pub fn is_public(module: &str) -> bool {
-    module.split('.').all(|part| !part.starts_with('_') && !matches!(part, "test" | "tests"))
+    module.split('.').all(|part| !part.starts_with('_') && !is_test_folder(part))
+}
+
+/// Whether a part of a dotted name is that of a package's own tests.
+pub fn is_test_folder(part: &str) -> bool {
+    matches!(part, "test" | "tests")
+}
+
+/// Whether a module is a package, or lies inside it.
+pub fn is_within(module: &str, package: &str) -> bool {
+    module.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// A module if it is public, or else the nearest public package around it.

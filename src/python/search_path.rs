@@ -77,6 +77,16 @@ impl<'a> SearchPath<'a> {
         finder.mapped = folders.filter_map(|area| Some((area.package.clone()?, area.folder.clone()))).collect();
         finder.hooked = self.hooked.clone();
         finder.start_up = self.start_up.clone();
+        // `site` ends by importing these. It leaves out the second where there is no user site, as in most environments.
+        let has_user_site = python
+            .sites
+            .iter()
+            .any(|site| !site.starts_with(&python.prefix) && site.iter().any(|part| part == ".local"));
+        for module in ["sitecustomize", "usercustomize"].into_iter().take(1 + usize::from(has_user_site)) {
+            if let Some(file) = finder.module_file_on_path(module) {
+                finder.start_up.push(StartUpLine { file, code: format!("import {module}"), editable: None });
+            }
+        }
         finder
     }
 

@@ -227,10 +227,10 @@ impl Report {
 
 /// A finding's story below its message, as plain lines.
 fn story(finding: &Finding) -> Vec<String> {
-    let width = finding.chains.iter().map(|chain| chain.lead.chars().count()).max().unwrap_or(0);
+    let width = finding.chains.iter().map(|chain| chain.lead.to_string().chars().count()).max().unwrap_or(0);
     let chains = finding.chains.iter().map(|chain| {
         let links: String = chain.links.iter().map(|link| format!(" → {link}")).collect();
-        format!("{}{links} ({})", crate::text::padded(&chain.lead, width), chain.remark)
+        format!("{}{links} ({})", crate::text::padded(&chain.lead.to_string(), width), chain.remark)
     });
     chains.chain(finding.fault.details.iter().cloned()).collect()
 }

@@ -107,7 +107,7 @@ impl Session<'_> {
         if let Some((request, outcome)) = telling.filter(is_worth_recording) {
             let load = Load::new(request, Purpose::Deferred(rule, opener), outcome);
             self.run.loads.push(Arc::new(Load {
-                step: origin.step,
+                action: origin.action,
                 subject: origin.subject,
                 importer: origin.importer,
                 is_sure: origin.is_sure,

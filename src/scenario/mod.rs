@@ -1,23 +1,34 @@
-//! Chooses the processes to simulate, and drives `imports` and `loader` through them.
+//! A process as plain data, and the one runner that drives `imports` and `loader` through it.
 //!
-//! A *screen* opens one root after what `rules/` says comes first, and reads no Python source. It is made for every
-//! root. *Following* an import evaluates its source, and is done where a verdict depends on that.
+//! A [`Scenario`] lists what a user does. [`Runner::run`] simulates that, and gives a [`Run`]: the process, every load
+//! that was tried, what became of each failure, and each place where code was not followed. For example,
+//! `[Import("kit"), Load(plug_in)]` evaluates the source of `import kit`, and then opens a file that the import left
+//! alone. A *screen* is a scenario that opens a file and reads no Python.
 
 mod alternatives;
 mod assumptions;
+mod built_in;
+mod compiled_imports;
 mod deferred;
 mod find_library;
-mod following;
-mod openers;
+mod interpreter;
+mod lead;
+mod limit;
+mod mentions;
 mod recipes;
 mod requests;
 mod run;
-mod screens;
+mod runner;
 mod session;
 mod simulator;
+mod steps;
 mod traits;
+mod unresolved;
 
-pub use following::{Declared, Following};
+pub use lead::{Action, Lead};
+pub use limit::{Limit, Unseen};
 pub use run::{Assumption, Fate, Load, Purpose, Run};
+pub use runner::Runner;
 pub use session::Refuser;
-pub use simulator::{FileFacts, Simulator};
+pub use simulator::{FileFacts, Remembered, Simulator};
+pub use steps::{Declared, Scenario, Shared, Step, Why};

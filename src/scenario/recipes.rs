@@ -11,18 +11,10 @@ use crate::python::{Kind, Native};
 use crate::text;
 
 impl Session<'_> {
-    /// A recipe waits for its package's first load, so that what the package imports before that comes first. One that
-    /// fails is run at once: the package's handlers are part of it.
-    pub(super) fn must_wait(&self, top: &str) -> bool {
-        self.simulator.environment.is_described(top) && self.clone().enter(top).is_ok()
-    }
-
-    pub(super) fn enter_if_pending(&mut self, top: &str) {
-        if let Some(place) = self.pending.iter().position(|pending| pending == top) {
-            self.pending.swap_remove(place);
-            // A failure is raised at the end of the import.
-            let _ = self.enter(top);
-        }
+    /// Runs a recipe that has waited for its package's first load.
+    pub(super) fn enter_pending(&mut self, top: &str) -> Result<Range<usize>, usize> {
+        self.pending.retain(|pending| pending != top);
+        self.enter(top)
     }
 
     /// Runs a package's recipe, once, and gives its loads. An error gives the load at which the package's import fails.

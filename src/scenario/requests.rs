@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::run::{Fate, Purpose};
+use super::lead::Action;
+use super::limit::Unseen;
+use super::run::{Assumption, Fate, Purpose};
 use super::session::{Maker, Session, Unresolved};
-use crate::elf::ElfFile;
-use crate::imports::{Loader, Refusal, Reply, Request, Requester};
+use crate::imports::{Loader, Pattern, Refusal, Reply, Request, Requester};
 use crate::loader::{LoadError, Mode, ObjectId};
-use crate::python::{Native, NativeId, is_identifier};
+use crate::python::NativeId;
 use crate::{knowledge, text};
-
-/// Extensions with more constant data than this are frameworks, which do not import their siblings from C.
-const LARGEST_SEARCHED: u64 = 8 << 20;
 
 impl Loader for Session<'_> {
     fn load(&mut self, request: Request, requester: &Requester) -> Reply {
@@ -21,20 +19,15 @@ impl Loader for Session<'_> {
             let package = environment.importer(requester.module);
             Maker { package, site: (requester.site)().map(Arc::new), statement: requester.statement, is_guess: false }
         };
-        match &request {
-            Request::Library { .. } | Request::Search(_) | Request::Unresolved(_) => {
-                self.enter_if_pending(text::stem(requester.module))
-            }
-            Request::Extension(path, _) if !self.pending.is_empty() => {
-                if let Some(id) = environment.native_at(&environment.files.entry_path(path)) {
-                    self.enter_if_pending(&environment.native(id).top);
-                }
-            }
-            _ => {}
+        if let Some(top) = self.first_load_of(&request, requester)
+            && self.enter_pending(&top).is_err()
+        {
+            return Reply { abandoned: Some(top), ..Reply::default() };
         }
         match request {
             Request::Package(top) | Request::PackageEnd(top) if environment.recipe(top).is_none() => Reply::default(),
-            Request::Package(top) if self.must_wait(top) => {
+            // A recipe waits for its package's first load, so that what the package does before that comes first.
+            Request::Package(top) if environment.is_described(top) => {
                 self.pending.push(top.to_owned());
                 Reply::default()
             }
@@ -46,6 +39,20 @@ impl Loader for Session<'_> {
                     Err(failed) => self.reply(first.min(failed), failed),
                 }
             }
+            Request::PackageFailure(top) => {
+                self.pending.retain(|pending| pending != top);
+                Reply::default()
+            }
+            Request::StandardExtension(name) => {
+                self.maker = maker();
+                self.miss_standard_extension(name)
+            }
+            Request::Skipped { .. } if environment.is_described(text::stem(requester.module)) => Reply::default(),
+            Request::Skipped { deed, code, may_open } => {
+                let unseen = if may_open { Unseen::Anything } else { Unseen::Imports };
+                self.note_limit(&maker(), environment.importer(code), deed, unseen);
+                Reply::default()
+            }
             Request::Extension(path, mode) => {
                 self.maker = maker();
                 self.import_extension(path, mode)
@@ -56,7 +63,7 @@ impl Loader for Session<'_> {
                 self.reply(index, index)
             }),
             // A recipe has made the loads that lead to a package's own files.
-            Request::Library { name, .. } | Request::Search(name) if self.is_left_to_recipe(requester.module, name) => {
+            Request::Library { name, .. } | Request::Search(name) if self.is_left_to_recipe(requester, name) => {
                 Reply::default()
             }
             Request::Library { name, mode, through } => {
@@ -84,13 +91,30 @@ impl Loader for Session<'_> {
                 self.load_mut(index).fate = Some(Fate::Swallowed);
                 Reply { loads: index..index + 1, answers, ..Reply::default() }
             }
-            Request::Unresolved(pattern) => {
-                if !environment.is_described(text::stem(requester.module)) {
-                    self.unresolved.push(Unresolved { pattern, maker: maker(), is_guarded: requester.is_guarded });
-                }
+            Request::Unresolved(_)
+                if environment.is_described(text::stem(requester.caller))
+                    && environment.is_described(text::stem(requester.module)) =>
+            {
                 Reply::default()
             }
+            Request::Unresolved(pattern) => {
+                let maker = maker();
+                match self.only_match(&pattern, maker.package) {
+                    Some(id) => {
+                        self.maker = maker;
+                        self.open_match(id)
+                    }
+                    None => {
+                        self.note_unresolved(Unresolved { pattern, maker, is_guarded: requester.is_guarded });
+                        Reply::default()
+                    }
+                }
+            }
         }
+    }
+
+    fn is_built_in(&self, module: &str) -> Option<bool> {
+        self.simulator.is_built_in(module)
     }
 
     fn defines(&self, load: Option<usize>, symbol: &str) -> Option<bool> {
@@ -103,17 +127,56 @@ impl Loader for Session<'_> {
     }
 
     fn begin(&mut self, module: &str) {
-        if self.simulator.environment.has_module(module) && self.run.steps.last().is_none_or(|last| last != module) {
-            Session::begin(self, module);
+        let is_repeated = self.run.actions.last().is_some_and(|last| last.module() == Some(module));
+        if self.simulator.environment.has_module(module) && !is_repeated {
+            Session::begin(self, Action::Import(module.to_owned()));
         }
     }
 }
 
 impl Session<'_> {
-    fn is_left_to_recipe(&self, module: &str, library: &str) -> bool {
-        let (environment, top) = (self.simulator.environment, text::stem(module));
+    /// The package whose recipe is waiting for this request: its own code opens something, or its extension is imported.
+    fn first_load_of(&self, request: &Request, requester: &Requester) -> Option<String> {
+        let environment = self.simulator.environment;
+        let top = match request {
+            _ if self.pending.is_empty() => return None,
+            Request::Library { .. } | Request::Search(..) | Request::Unresolved(Pattern::Library(_)) => {
+                text::stem(requester.caller)
+            }
+            Request::Extension(path, _) => {
+                &environment.native(environment.native_at(&environment.files.entry_path(path))?).top
+            }
+            _ => return None,
+        };
+        self.pending.iter().find(|pending| *pending == top).cloned()
+    }
+
+    /// Whether a described package's own code opens, during its import, a library from outside its folder.
+    fn is_left_to_recipe(&self, requester: &Requester, library: &str) -> bool {
+        let environment = self.simulator.environment;
+        let top = text::stem(requester.module);
         let is_own = || environment.package_folder(top).is_some_and(|folder| Path::new(library).starts_with(folder));
-        environment.is_described(top) && !is_own()
+        environment.is_described(top) && text::stem(requester.caller) == top && !is_own()
+    }
+
+    /// Opens the one file that a name which is only partly known can mean.
+    fn open_match(&mut self, id: NativeId) -> Reply {
+        let native = self.simulator.environment.native(id);
+        let reason = "it is taken as the library that is opened under a name that is only partly known".to_owned();
+        self.run.assumptions.push(Assumption { path: native.location.clone(), reason });
+        self.open_library(&native.path.to_string_lossy(), Mode::default(), "")
+    }
+
+    /// The interpreter was built without one of the standard library's extensions, or has lost it.
+    fn miss_standard_extension(&mut self, module: &str) -> Reply {
+        let Some(python) = &self.simulator.environment.interpreter else { return Reply::default() };
+        let name = format!("{module}{}", python.suffixes.first().map_or(".so", String::as_str));
+        let path = python.extension_folder().join(name);
+        let error = LoadError::MissingLibrary { requester: None, name: path.clone().into(), foreign: Vec::new() };
+        let index = self.record(path, Mode::default(), Purpose::Import, None, self.failure(Some(error)));
+        self.load_mut(index).fate = Some(Fate::Swallowed);
+        let refusal = Refusal { class: "ModuleNotFoundError", message: format!("No module named '{module}'") };
+        Reply { loads: index..index + 1, refusal: Some(refusal), ..Reply::default() }
     }
 
     /// Tells of the loads from `first` to `last`, of which the last may raise.
@@ -164,11 +227,11 @@ impl Session<'_> {
                 self.record(path.to_owned(), mode, Purpose::Import, None, outcome)
             }
         };
-        let imports = match id {
-            Some(id) if self.reads_extensions => self.imports_of(environment.native(id)),
-            _ => Vec::new(),
-        };
-        Reply { imports, ..self.reply(first.min(index), index) }
+        let mut reply = self.reply(first.min(index), index);
+        if let Some(id) = id.filter(|_| reply.refusal.is_none()) {
+            reply.imports = self.compiled_imports(environment.native(id));
+        }
+        reply
     }
 
     fn open_library(&mut self, name: &str, mode: Mode, through: &str) -> Reply {
@@ -195,29 +258,4 @@ impl Session<'_> {
         let index = self.record(PathBuf::from(name), mode, Purpose::Library, subject, outcome);
         self.reply(index, index)
     }
-
-    /// The modules of its own package that an extension names among its strings, and so may import when it starts.
-    fn imports_of(&self, native: &Native) -> Vec<String> {
-        let environment = self.simulator.environment;
-        let Ok(file) = &native.file else { return Vec::new() };
-        let names =
-            self.simulator.facts.module_names.get_or(&file.content.id, || dotted_names(file, &native.top).into());
-        let is_other_extension =
-            |name: &&String| native.module.as_ref() != Some(name) && environment.extension(name).is_some();
-        names.iter().filter(is_other_extension).cloned().collect()
-    }
-}
-
-/// The strings of a file that are dotted names below `top`.
-fn dotted_names(file: &ElfFile, top: &str) -> Vec<String> {
-    let is_small = file.section(".rodata").is_some_and(|range| range.end - range.start <= LARGEST_SEARCHED);
-    let mut names = Vec::new();
-    if is_small && !top.is_empty() {
-        file.search(".rodata", format!("{top}.").as_bytes(), |rest| {
-            let rest = str::from_utf8(&rest[..memchr::memchr(0, rest)?]).ok()?;
-            names.extend(rest.split('.').all(is_identifier).then(|| format!("{top}.{rest}")));
-            None::<()>
-        });
-    }
-    text::distinct(names)
 }

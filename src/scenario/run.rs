@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::lead::{Action, Lead};
+use super::limit::Limit;
 use crate::elf::Defect;
 use crate::files::Gap;
 use crate::imports::{Sequence, Site};
@@ -15,15 +17,16 @@ use crate::text;
 #[derive(Clone)]
 pub struct Run {
     pub process: Process,
-    /// What the user does: each is a module that is imported, or a file that is run or opened.
-    pub steps: Vec<String>,
+    /// What the user does, in order.
+    pub actions: Vec<Action>,
     /// Every attempt, in order, the failed ones too. The first is the start-up.
     pub loads: Vec<Arc<Load>>,
     pub(super) sequence: Arc<Sequence>,
     /// Each statement that has opened a library, and the load. That may be an earlier statement's.
     pub(super) opened_by_name: Vec<(u64, usize)>,
-    /// Whether this is the order that the user declared.
-    pub is_declared: bool,
+    /// How many of its loads come from a shorter scenario that this one extends.
+    pub inherited: usize,
+    pub limits: Vec<Limit>,
     pub gaps: Vec<Gap>,
     pub assumptions: Vec<Assumption>,
     /// The top-level modules that were not found, each with the module that asked for it.
@@ -41,8 +44,8 @@ pub struct Assumption {
 
 #[derive(Clone)]
 pub struct Load {
-    /// The step that it belongs to; `None` for the interpreter's start-up.
-    pub step: Option<usize>,
+    /// The place of the action that it belongs to; `None` for the interpreter's start-up.
+    pub action: Option<usize>,
     pub request: PathBuf,
     pub mode: Mode,
     pub purpose: Purpose,
@@ -55,7 +58,7 @@ pub struct Load {
     pub statement: u64,
     /// Whether it is made on every way through the code.
     pub is_sure: bool,
-    /// The step from which on that is so. An earlier one may already make it.
+    /// The first action after which the load has surely been made. An earlier one may make it already.
     pub sure_from: Option<usize>,
     /// Whether it is made by a function that nothing was seen to call.
     pub is_on_use: bool,
@@ -103,7 +106,7 @@ impl PartialEq for Purpose {
 impl Load {
     pub(super) fn new(request: PathBuf, purpose: Purpose, outcome: Result<Opened, Box<Failure>>) -> Self {
         Self {
-            step: None,
+            action: None,
             request,
             mode: Mode::default(),
             purpose,
@@ -132,6 +135,11 @@ impl Load {
     /// Whether it asks for a name that a library for Linux may have.
     pub fn names_linux_library(&self) -> bool {
         knowledge::python().is_linux_library(&text::file_name(&self.request))
+    }
+
+    /// Whether the Python code of a package opens it by name.
+    pub fn is_by_name_from(&self, package: PackageId) -> bool {
+        self.purpose == Purpose::Library && self.importer == Some(package)
     }
 
     pub fn is_swallowed(&self) -> bool {
@@ -175,11 +183,12 @@ impl Run {
         let load = Load::new(program.map(Path::to_owned).unwrap_or_default(), Purpose::StartUp, outcome);
         Self {
             process,
-            steps: Vec::new(),
+            actions: Vec::new(),
             loads: vec![Arc::new(Load { is_sure: true, ..load })],
             sequence: Arc::default(),
             opened_by_name: Vec::new(),
-            is_declared: false,
+            inherited: 0,
+            limits: Vec::new(),
             gaps: system.gaps.clone(),
             assumptions: Vec::new(),
             absent: Vec::new(),
@@ -221,33 +230,36 @@ impl Run {
         self.loads[..before].iter().enumerate().any(brings)
     }
 
-    /// The record as a story tells it: if a step only may make this load, and a later one surely does, the later gets it.
+    /// The record as a story tells it. If one action only may make this load, and a later one surely does, the load
+    /// is put down to the later one.
     pub fn up_to_sure(&self, index: usize) -> Cow<'_, Self> {
-        let Load { step, sure_from: last, .. } = *self.loads[index];
+        let Load { action, sure_from: last, .. } = *self.loads[index];
         let mut run = Cow::Borrowed(self);
-        if last > step {
-            for load in
-                run.to_mut().loads.iter_mut().filter(|load| load.step < load.sure_from && load.sure_from <= last)
-            {
-                Arc::make_mut(load).step = load.sure_from;
+        if last > action {
+            for load in &mut run.to_mut().loads {
+                if load.action < load.sure_from && load.sure_from <= last {
+                    Arc::make_mut(load).action = load.sure_from;
+                }
             }
         }
         run
     }
 
-    /// What the user did to bring a load about: "import zmq".
-    pub fn lead(&self, load: Option<usize>) -> String {
-        let (load, has_no_program) = (&self.loads[load.unwrap_or(0)], self.process.system.settings.assume_python);
-        let assumed = if matches!(load.purpose, Purpose::Assumed | Purpose::Unresolved) { " (assumed)" } else { "" };
-        let step = if load.purpose == Purpose::StartUp { None } else { load.step };
-        match step.and_then(|step| self.steps.get(step)) {
-            Some(step) if has_no_program || step.ends_with(".so") || step.contains(".so.") => {
-                format!("load {step}{assumed}")
-            }
-            Some(step) => format!("import {step}{assumed}"),
-            None if has_no_program => "start a program".to_owned(),
-            None => format!("start {}", text::file_name(&self.loads[0].request)),
-        }
+    /// What the user did to bring a load about.
+    pub fn lead(&self, load: Option<usize>) -> Lead {
+        let load = &self.loads[load.unwrap_or(0)];
+        let action = load.action.filter(|_| load.purpose != Purpose::StartUp).and_then(|place| self.actions.get(place));
+        let Some(action) = action else {
+            let has_program = !self.process.system.settings.assume_python;
+            let program = has_program.then(|| text::file_name(&self.loads[0].request).into_owned());
+            return Lead { action: Action::Start(program), is_assumed: false };
+        };
+        Lead { action: action.clone(), is_assumed: matches!(load.purpose, Purpose::Assumed | Purpose::Unresolved) }
+    }
+
+    /// Whether the user imports a top-level package, or a module of it.
+    pub fn imports(&self, top: &str) -> bool {
+        self.actions.iter().filter_map(Action::module).any(|module| text::stem(module) == top)
     }
 
     pub fn has_loaded(&self, root: NativeId) -> bool {

@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::run::{Load, Purpose, Run};
+use super::lead::Action;
+use super::run::{Fate, Load, Purpose, Run};
 use super::simulator::Simulator;
+use super::steps::Step;
 use crate::imports::{Pattern, Site};
 use crate::loader::{Failure, LoadError, Mode, ObjectId, Opened};
-use crate::python::{NativeId, PackageId};
+use crate::python::{Kind, NativeId, PackageId};
 
 /// Says which exception an extension's init function raises, given the load that has just mapped it.
 pub type Refuser<'a> = &'a (dyn Fn(&Run, usize) -> Option<&'static str> + Sync);
@@ -26,9 +28,9 @@ pub(super) struct Session<'a> {
     /// The packages whose import has begun, and has not come to their recipe yet.
     pub pending: Vec<String>,
     pub unresolved: Vec<Unresolved>,
+    /// How many of those have been tried with the files that they may stand for.
+    pub tried_unresolved: usize,
     pub refuser: Refuser<'a>,
-    /// Whether extensions are searched for the modules that they import.
-    pub reads_extensions: bool,
 }
 
 #[derive(Clone, Default)]
@@ -56,14 +58,92 @@ impl<'a> Session<'a> {
             entered: Vec::new(),
             pending: Vec::new(),
             unresolved: Vec::new(),
+            tried_unresolved: 0,
             refuser: &|_, _| None,
-            reads_extensions: false,
         }
     }
 
-    pub fn begin(&mut self, step: &str) {
-        self.run.steps.push(step.to_owned());
+    pub fn begin(&mut self, action: Action) {
+        self.run.actions.push(action);
         self.maker = Maker::default();
+    }
+
+    /// Takes a step for which no Python is read. A process that has failed takes no more of those.
+    pub fn take(&mut self, step: &Step) {
+        if !self.run.has_started() {
+            return;
+        }
+        match step {
+            Step::Recipe(top) => self.take_recipe(top),
+            Step::Load(root) if !self.run.has_failed() => self.open_root(*root),
+            Step::Open(root) => {
+                self.begin(Action::Load(self.simulator.environment.native(*root).name()));
+                self.open_root(*root);
+            }
+            Step::Replay(run, package) => self.replay(&run.0, *package),
+            _ => {}
+        }
+    }
+
+    /// The record, after the loads that come last.
+    pub fn finish(mut self) -> Run {
+        if self.run.has_started() {
+            self.open_deferred();
+        }
+        self.run
+    }
+
+    fn take_recipe(&mut self, top: &str) {
+        self.begin(Action::Import(top.to_owned()));
+        if let Err(failed) = self.enter(top) {
+            self.load_mut(failed).fate = Some(Fate::EndsImport);
+        }
+        for index in 0..self.run.loads.len() {
+            self.load_mut(index).is_sure = true;
+        }
+    }
+
+    fn replay(&mut self, run: &Run, package: Option<PackageId>) {
+        let Some(action) = run.actions.last() else { return };
+        self.begin(action.clone());
+        self.run.variables.extend_from_slice(&run.variables);
+        for load in run.loads.iter().skip(1).filter(|load| load.opener().is_none()) {
+            let Ok(opened) = &load.outcome else { continue };
+            let is_by_code = matches!(load.purpose, Purpose::Import | Purpose::Library | Purpose::Unresolved);
+            if is_by_code && package.is_some() && load.importer != package {
+                continue;
+            }
+            // A name is asked for again, since another library may answer to it now.
+            let is_taken = self.run.process.named(&load.request).is_some();
+            let path = if is_taken { &load.request } else { &run.process[opened.root].image.path };
+            let outcome = self.dlopen(path, load.mode);
+            let has_failed = outcome.is_err();
+            self.maker.package = load.importer;
+            let index = self.record(load.request.clone(), load.mode, load.purpose, load.subject, outcome);
+            self.load_mut(index).is_on_use = load.is_on_use;
+            if has_failed {
+                break;
+            }
+        }
+    }
+
+    /// Opens a root that no code was seen to open, unless it has been tried.
+    pub fn open_root(&mut self, root: NativeId) {
+        if self.run.own_load(root).is_none() {
+            self.open_native(root, Mode::default(), Purpose::Root);
+        }
+    }
+
+    pub fn open_native(&mut self, id: NativeId, mode: Mode, purpose: Purpose) -> usize {
+        let environment = self.simulator.environment;
+        let native = environment.native(id);
+        let recipe = environment.recipe(&native.top);
+        self.maker.is_guess = recipe.is_some_and(|recipe| recipe.is_guess_for(environment.version_of(&native.top)));
+        // The loader never sees an extension that has another interpreter's name.
+        let is_invisible =
+            native.kind == Kind::Invisible && purpose != Purpose::Library && self.simulator.is_for_interpreter(native);
+        let outcome = if is_invisible { self.failure(None) } else { self.open_assuming(native, mode) };
+        self.record(native.path.clone(), mode, purpose, Some(id), outcome)
     }
 
     pub fn dlopen(&mut self, path: &Path, mode: Mode) -> Attempt {
@@ -87,7 +167,7 @@ impl<'a> Session<'a> {
     ) -> usize {
         let Maker { package, site, statement, is_guess } = self.maker.clone();
         self.run.loads.push(Arc::new(Load {
-            step: self.run.steps.len().checked_sub(1),
+            action: self.run.actions.len().checked_sub(1),
             mode,
             subject,
             importer: package,

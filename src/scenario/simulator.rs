@@ -3,16 +3,20 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use elsa::sync::FrozenVec;
+
+use super::mentions::Modules;
 use super::run::Run;
+use super::steps::Step;
 use super::traits::Traits;
 use crate::capi::{self, Survey};
 use crate::cuda::{self, Inventory};
 use crate::elf::{ElfFile, Platform};
 use crate::files::FileId;
-use crate::imports::Sources;
+use crate::imports::{Script, Sources};
 use crate::loader::{Flavor, Image, ObjectId, Process, Settings, SupplierCache, System};
 use crate::memo::Memo;
-use crate::python::{Environment, Focus, Kind, Native};
+use crate::python::{Environment, Focus, Kind, Native, PackageId};
 use crate::sharing::Sharing;
 
 /// A process that has just started, or why none can be simulated.
@@ -28,18 +32,26 @@ pub struct FileFacts {
     sharing: Sharing,
     traits: Memo<FileId, Traits>,
     answers: Memo<(&'static str, FileId), bool>,
-    /// The dotted names among an extension's strings, and whether a source file opens libraries.
+    /// The extensions that an extension names among its strings.
     pub(super) module_names: Memo<FileId, Arc<[String]>>,
-    pub(super) opens_libraries: Memo<FileId, bool>,
+    pub(super) modules: Memo<PackageId, Arc<Modules>>,
+    /// An interpreter borrows from the script that it runs, so each is kept here.
+    pub(super) scripts: FrozenVec<Arc<Script>>,
 }
+
+/// The runs of the scenarios so far. They hold for any simulator of the same environment and settings.
+#[derive(Clone, Default)]
+pub struct Remembered(pub(super) Arc<Memo<Vec<Step>, Start>>);
 
 pub struct Simulator<'a> {
     pub environment: &'a Environment,
     pub cuda: Inventory<'a>,
     pub capi: Survey<'a>,
     pub(super) facts: &'a FileFacts,
-    /// A fresh interpreter after the recipe of a top-level package.
-    pub(super) preludes: Memo<String, Arc<Run>>,
+    pub remembered: Remembered,
+    /// For a package, the modules whose import may end at an extension that cannot load.
+    pub(super) failing_ways: Memo<PackageId, Arc<[String]>>,
+    pub(super) built_in: OnceLock<Option<Vec<String>>>,
     settings: Settings,
     interpreter: Option<Start>,
     bare: OnceLock<Start>,
@@ -52,7 +64,9 @@ impl<'a> Simulator<'a> {
             cuda: Inventory::new(environment, &facts.cuda),
             capi: Survey::new(environment, &facts.capi),
             facts,
-            preludes: Memo::default(),
+            remembered: Remembered::default(),
+            failing_ways: Memo::default(),
+            built_in: OnceLock::new(),
             settings: Settings { assume_driver: true, ..settings.clone() },
             interpreter: None,
             bare: OnceLock::new(),
@@ -70,6 +84,10 @@ impl<'a> Simulator<'a> {
         self.facts.traits.get_or(&image.id(), || Traits::of(image, self.sharing()))
     }
 
+    pub fn modules_of(&self, package: PackageId) -> Arc<Modules> {
+        self.facts.modules.get_or(&package, || Arc::new(Modules::list(self.environment, package)))
+    }
+
     pub fn sharing(&self) -> &Sharing {
         &self.facts.sharing
     }
@@ -80,7 +98,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// Answers a costly question about a file once, however many scenarios load it.
-    pub fn remembered(&self, question: &'static str, image: &Image, answer: impl FnOnce(&ElfFile) -> bool) -> bool {
+    pub fn ask_once(&self, question: &'static str, image: &Image, answer: impl FnOnce(&ElfFile) -> bool) -> bool {
         self.facts.answers.get_or(&(question, image.id()), || answer(&image.file))
     }
 
@@ -112,6 +130,17 @@ impl<'a> Simulator<'a> {
             package.has_wrong_tags && matches!(self.environment.focus, Focus::Wheels) && package.is_from_wheel;
         let is_foreign_build = package.is_own && !package.is_installed && native.kind == Kind::Invisible;
         self.interpreter.is_some() && native.kind != Kind::Program && !is_foreign_wheel && !is_foreign_build
+    }
+
+    pub(super) fn start_of_interpreter(&self) -> Result<&Arc<Run>, String> {
+        self.interpreter.as_ref().ok_or("there is no interpreter")?.as_ref().map_err(Clone::clone)
+    }
+
+    /// The process that a run began with, unless that was a program's.
+    pub(super) fn start_of(&self, run: &Run) -> Result<&Arc<Run>, String> {
+        let mut starts = self.interpreter.iter().chain(self.bare.get()).flatten();
+        let start = starts.find(|start| start.loads[0].request == run.loads[0].request);
+        start.ok_or_else(|| "it is a program of its own".to_owned())
     }
 
     /// The process into which a root is loaded.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::fix::Fix;
 use super::grade::{Evidence, Severity, grade};
 use crate::checks::Fault;
+use crate::scenario::Lead;
 
 #[derive(Clone)]
 pub struct Finding {
@@ -41,8 +42,7 @@ pub struct Finding {
 /// How an object came into the process.
 #[derive(Clone)]
 pub struct Chain {
-    /// What the user did: "import zmq".
-    pub lead: String,
+    pub lead: Lead,
     pub links: Vec<String>,
     /// The files behind the links, none left out.
     pub files: Vec<PathBuf>,

@@ -16,6 +16,7 @@ mod types;
 pub use imports::imports;
 pub use names::ModuleNames;
 pub use provider::Provider;
+pub use string_table::read as read_string_table;
 
 use crate::elf::ElfFile;
 

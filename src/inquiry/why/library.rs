@@ -79,7 +79,7 @@ pub(super) fn answer<'a>(context: &Context, runs: impl Iterator<Item = &'a Run>,
                     });
                     files.len() - 1
                 });
-                let lead = run.lead(failing.or_else(|| run.load_of(object)));
+                let lead = run.lead(failing.or_else(|| run.load_of(object))).to_string();
                 if answer.loaded[index].ways.iter().all(|way| way.lead != lead) {
                     answer.loaded[index].ways.push(way(process, object, lead));
                 }
@@ -92,7 +92,7 @@ pub(super) fn answer<'a>(context: &Context, runs: impl Iterator<Item = &'a Run>,
                     LoadError::Unloadable { path, requester, .. } => (text::file_name(path), requester),
                     _ => continue,
                 };
-                let lead = run.lead(failing);
+                let lead = run.lead(failing).to_string();
                 if is_called(&name, &wanted)
                     && !answer.missing.iter().any(|missing| missing.lead == lead && missing.name == name)
                 {

@@ -61,7 +61,7 @@ pub(super) fn answer(context: &Context, runs: &[Arc<Run>], name: &str) -> Option
         for object in sonames.iter().filter_map(|soname| run.process.named(soname)) {
             let image = &run.process[object].image;
             if !image.file.versions.defines(name) && !users.contains_key(&(false, true, &image.location)) {
-                rivals.entry(&image.location).or_default().push(run.lead(run.load_of(object)));
+                rivals.entry(&image.location).or_default().push(run.lead(run.load_of(object)).to_string());
             }
         }
     }

@@ -1,0 +1,282 @@
+//! The one place that derives evidence: what leads to the load in which a fault arises, and what becomes of its failure.
+//!
+//! The facts of the load come first. `import kit` that makes it on every way, and lets its exception pass, is certain to
+//! fail. Then the reason for the scenario can only lower that: the same failure in `import kit.extra`, which no user is
+//! known to write, is that of a public module. Last, whatever rests on something unknown is at most uncertain.
+
+use std::ffi::OsString;
+
+use crate::checks::{self, Change, Context, Fault, Harm};
+use crate::knowledge::{self, Role};
+use crate::loader::LoadError;
+use crate::python::{Kind, NativeId, PackageId};
+use crate::scenario::{Fate, Limit, Load, Purpose, Run, Unseen, Why};
+use crate::text;
+use crate::verdict::{Evidence, Order, Reach};
+
+/// What the evidence depends on besides the run itself.
+#[derive(Clone, Copy)]
+pub(super) struct Circumstances {
+    pub why: Why,
+    pub order: Order,
+    /// The package of the scenario, if none of its modules loads and its own import loads nothing.
+    pub is_of_no_use: Option<PackageId>,
+    /// Whether the user has declared another process.
+    pub is_undeclared: bool,
+}
+
+impl Circumstances {
+    pub fn of(why: Why) -> Self {
+        Self { why, order: Order::Fixed, is_of_no_use: None, is_undeclared: false }
+    }
+}
+
+pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Circumstances) -> Evidence {
+    let reach = match fault.load {
+        _ if circumstances.is_undeclared => Reach::Undeclared,
+        None => Reach::Certain,
+        Some(index) => {
+            let mut reach = of_load(context, run, fault, index, of_root(context, circumstances.why));
+            if is_in_doubt(context, run, fault, index) {
+                reach = reach.min(Reach::Uncertain);
+            }
+            let reach = within_scenario(context, run, fault, index, circumstances.why, reach);
+            within_package(context, run, fault, index, circumstances, reach)
+        }
+    };
+    with_reach(fault, reach, circumstances.order)
+}
+
+/// The evidence of a fault about files, which is there whatever loads them.
+pub(super) fn of_files(fault: &Fault, is_undeclared: bool) -> Evidence {
+    with_reach(fault, if is_undeclared { Reach::Undeclared } else { Reach::Certain }, Order::Fixed)
+}
+
+/// A conflict that both orders have is as sure as the less sure of them.
+pub(super) fn of_both_orders(shown: Evidence, [one, other]: [Evidence; 2]) -> Evidence {
+    Evidence { reach: one.reach.min(other.reach), order: Order::Both, ..shown }
+}
+
+/// The worst that following the imports of a pair can show.
+pub(super) fn at_worst(fault: &Fault) -> Evidence {
+    with_reach(fault, Reach::Certain, Order::Both)
+}
+
+fn with_reach(fault: &Fault, reach: Reach, order: Order) -> Evidence {
+    let is_soname_clash = fault.rule.is_soname_clash() || fault.also.iter().any(|rule| rule.is_soname_clash());
+    Evidence { harm: fault.harm, reach, order, breaks_requirement: fault.breaks_requirement, is_soname_clash }
+}
+
+/// The reach of a root that the scenario opens, and that no code was seen to open.
+fn of_root(context: &Context, why: Why) -> Reach {
+    let environment = context.environment;
+    match why {
+        Why::Declared => Reach::Certain,
+        Why::Pair if environment.interpreter.is_none() => Reach::Certain,
+        Why::Pair => Reach::Uncertain,
+        Why::Screen(root) => of_screened_root(context, root),
+        Why::Package | Why::PublicModule | Why::OnUse | Why::Unreached(_) => Reach::PublicModule,
+    }
+}
+
+/// The reach of a root as far as its place and kind tell.
+fn of_screened_root(context: &Context, root: NativeId) -> Reach {
+    let environment = context.environment;
+    let native = environment.native(root);
+    match native.kind {
+        _ if environment.package(native.package).is_standard_library => Reach::StandardLibrary,
+        _ if environment.interpreter.is_none() => Reach::Certain,
+        // A file that the user names, and that lies in no package, is there to be opened.
+        _ if environment.is_named(root) && context.simulator.is_for_interpreter(native) => Reach::Certain,
+        Kind::Extension | Kind::Invisible => Reach::PublicModule,
+        Kind::Program => Reach::Certain,
+        Kind::Library | Kind::Bundled => Reach::Unreached,
+    }
+}
+
+fn of_load(context: &Context, run: &Run, fault: &Fault, index: usize, of_root: Reach) -> Reach {
+    let environment = context.environment;
+    let load = &*run.loads[index];
+    let openers = std::iter::successors(Some(load), |load| Some(&*run.loads[run.load_of(load.opener()?)?]));
+    let is_root = openers.last().is_some_and(|origin| origin.purpose == Purpose::Root);
+    let is_standard =
+        load.subject.is_some_and(|id| environment.package(environment.native(id).package).is_standard_library);
+    match (load.purpose, load.fate) {
+        _ if is_root && of_root == Reach::Unreached => of_root,
+        (Purpose::Deferred(rule, _), _) if fault.harm.is_failure() => match rule.role {
+            Role::Part => Reach::Part,
+            // A user who has installed the library that it lacks wants it.
+            Role::Optional
+                if fault.changes.iter().any(|change| matches!(change, Change::AddPath(_))) && rule.is_asked_for =>
+            {
+                Reach::OnUse
+            }
+            Role::Optional if fault.harm == Harm::Absence => Reach::Probe,
+            Role::Optional | Role::Driver | Role::BackEnd | Role::PlugIn => Reach::OnUse,
+        },
+        _ if is_root => of_root,
+        (Purpose::StartUp, _) => Reach::Certain,
+        _ if load.is_on_use => on_use(context, run, fault, index),
+        (_, Some(Fate::EndsImport)) if fault.harm.raises() => Reach::Certain,
+        (_, Some(Fate::MayEndImport)) if fault.harm.raises() && !is_for_another_system(run, index) => Reach::Uncertain,
+        (_, Some(_)) if fault.harm.raises() && is_standard => Reach::StandardLibrary,
+        (_, Some(_)) if fault.harm.raises() => swallowed(context, run, fault, index),
+        _ if load.is_sure && (fault.harm.is_failure() || are_all_sure(run, fault)) => Reach::Certain,
+        _ => Reach::Uncertain,
+    }
+}
+
+fn are_all_sure(run: &Run, fault: &Fault) -> bool {
+    fault.involved.iter().all(|&object| run.load_of(object).is_none() || run.surely_loads(object))
+}
+
+/// No user is known to import a module that the plain import of its package does not reach, let alone to open a root.
+fn within_scenario(context: &Context, run: &Run, fault: &Fault, index: usize, why: Why, reach: Reach) -> Reach {
+    let environment = context.environment;
+    match why {
+        Why::PublicModule => match (reach, fault.harm) {
+            (Reach::Certain, Harm::Absence)
+                if run.loads[index].purpose == Purpose::Library && !is_for_another_system(run, index) =>
+            {
+                Reach::Submodule
+            }
+            (Reach::Certain, _) | (Reach::Uncertain, Harm::Absence) => Reach::PublicModule,
+            _ => reach,
+        },
+        Why::Unreached(root) => {
+            let native = environment.native(root);
+            let is_public = native.module.is_some() && environment.public_module(native) == native.module.as_deref();
+            let most = if is_public && !run.has_failed() { Reach::PublicModule } else { Reach::Unreached };
+            if fault.harm.is_immediate() || !native.is_module() { reach.min(most) } else { reach }
+        }
+        Why::Declared | Why::Screen(_) | Why::Package | Why::OnUse | Why::Pair => reach,
+    }
+}
+
+/// A module that no import reaches still matters if its package is of no use without it.
+fn within_package(
+    context: &Context,
+    run: &Run,
+    fault: &Fault,
+    index: usize,
+    circumstances: Circumstances,
+    reach: Reach,
+) -> Reach {
+    let load = &run.loads[index];
+    let native = load.subject.map(|id| context.environment.native(id));
+    let Some(native) = native.filter(|native| native.is_module() && fault.harm.is_failure()) else { return reach };
+    let is_needed = circumstances.is_of_no_use == Some(native.package);
+    let is_main = native.module.as_ref().is_some_and(|module| knowledge::python().is_main(module));
+    match (circumstances.why, reach) {
+        // The code around a module for another interpreter is not followed.
+        (Why::Screen(_), Reach::PublicModule) if !context.simulator.is_for_interpreter(native) => {
+            if is_needed {
+                Reach::Essential
+            } else {
+                Reach::Uncertain
+            }
+        }
+        (Why::Screen(_) | Why::Declared | Why::Pair, _) => reach,
+        (_, Reach::PublicModule | Reach::Unreached | Reach::OnUse)
+            if load.opener().is_none() && (is_needed || is_main) =>
+        {
+            // Code that was not followed may be what makes the package work.
+            if is_after_limit(context, run, fault, index) { Reach::Uncertain } else { Reach::Essential }
+        }
+        _ => reach,
+    }
+}
+
+/// A failure that the import catches costs the package something if an extension is lost, or a library is damaged.
+fn swallowed(context: &Context, run: &Run, fault: &Fault, index: usize) -> Reach {
+    let load = &run.loads[index];
+    let Some(native) = load.subject.map(|id| context.environment.native(id)) else { return Reach::Probe };
+    if load.purpose == Purpose::Library && run.alternatives(index).1 {
+        return Reach::Unreached;
+    }
+    let is_lost = native.is_module() && load.is_sure && !has_working_variant(context, fault, native.package);
+    if is_lost || fault.harm != Harm::Absence { Reach::Swallowed } else { Reach::Probe }
+}
+
+/// A function is called with unknown arguments, so only what it does to its package's own files counts. Another library
+/// counts only if a class cannot be used without it.
+fn on_use(context: &Context, run: &Run, fault: &Fault, index: usize) -> Reach {
+    let load = &run.loads[index];
+    let Some(native) = load.subject.map(|id| context.environment.native(id)) else {
+        let is_fatal = load.fate == Some(Fate::EndsImport) && !is_for_another_system(run, index);
+        return if is_fatal { Reach::OnUse } else { Reach::Unreached };
+    };
+    let is_answered = || run.alternatives(index).1 || has_working_variant(context, fault, native.package);
+    match load.fate {
+        _ if !fault.harm.raises() => Reach::OnUse,
+        _ if is_answered() => Reach::Unreached,
+        Some(Fate::Swallowed) if !native.is_module() => Reach::Probe,
+        _ => Reach::OnUse,
+    }
+}
+
+/// Whether another root of the package loads, with another release of the library that is missing.
+fn has_working_variant(context: &Context, fault: &Fault, package: PackageId) -> bool {
+    let Some((_, library)) = &fault.variant_of else { return false };
+    let Context { environment, simulator, .. } = context;
+    let is_other_release = |name: &OsString| {
+        text::family_name(&name.to_string_lossy()) == *library && !fault.objects.iter().any(|missing| missing == name)
+    };
+    environment.package(package).natives.iter().any(|&id| {
+        let native = environment.native(id);
+        native.file.as_ref().is_ok_and(|file| file.needed().any(is_other_release))
+            && simulator.is_root(native)
+            && simulator.loads_alone(id)
+    })
+}
+
+/// Whether a load asks only for names that no Linux system has, as a module for Windows or macOS does.
+fn is_for_another_system(run: &Run, index: usize) -> bool {
+    let is_foreign = |other: usize| run.loads[other].is_absent() && !run.loads[other].names_linux_library();
+    run.loads[index].purpose == Purpose::Library && run.alternatives(index).0.into_iter().all(is_foreign)
+}
+
+/// Whether the failure itself rests on something that is not known.
+fn is_in_doubt(context: &Context, run: &Run, fault: &Fault, index: usize) -> bool {
+    let is_cuda = || fault.objects.iter().any(|path| knowledge::cuda().family(&text::file_name(path)).is_some());
+    (fault.harm == Harm::Absence && run.process.system.has_unknown_places)
+        || (fault.harm.is_immediate() && run.loads[index].is_guess && is_cuda())
+        || checks::has_unsure_rival(run, fault)
+        || is_after_limit(context, run, fault, index)
+}
+
+/// Whether code that was not followed, earlier in the same package, may have loaded what a failed load lacks.
+fn is_after_limit(context: &Context, run: &Run, fault: &Fault, index: usize) -> bool {
+    let load: &Load = &run.loads[index];
+    let Some(failure) = load.failure().filter(|_| load.purpose != Purpose::Recipe) else { return false };
+    let owner = load.subject.map(|id| context.environment.native(id).package);
+    let is_related = |limit: &&Limit| [owner, load.importer].iter().flatten().any(|own| limit.packages.contains(own));
+    let needed: Vec<&OsString> = failure
+        .errors
+        .iter()
+        .filter_map(|error| match error {
+            LoadError::MissingLibrary { name, requester: Some(_), .. } => Some(name),
+            _ => None,
+        })
+        .collect();
+    run.limits.iter().filter(|limit| limit.position <= index).filter(is_related).any(|limit| match &limit.unseen {
+        Unseen::Anything => fault.harm == Harm::Absence || is_curable(context, run, fault),
+        Unseen::Library { pattern, .. } => needed.iter().any(|name| pattern.may_name(&name.to_string_lossy())),
+        // A module can only preload what is installed.
+        Unseen::Imports => fault.harm == Harm::Absence && is_curable(context, run, fault),
+    })
+}
+
+/// Whether loading a file of the environment first could remove a fault.
+pub(super) fn is_curable(context: &Context, run: &Run, fault: &Fault) -> bool {
+    let Some(failure) = fault.load.and_then(|load| run.loads[load].failure()) else {
+        return fault.harm == Harm::Corruption;
+    };
+    failure.errors.iter().any(|error| match error {
+        LoadError::MissingLibrary { name, .. } => {
+            !context.environment.natives_named(&text::file_name(name.as_ref())).is_empty()
+        }
+        LoadError::Unloadable { .. } | LoadError::ExecutableStack { .. } => false,
+        _ => true,
+    })
+}

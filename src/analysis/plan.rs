@@ -1,0 +1,265 @@
+//! Chooses the scenarios of one package. It evaluates nothing itself, and grades nothing.
+//!
+//! Every root has been screened, and each top-level package is imported as `--import` would. What else is run depends on
+//! what those leave open. Say that `kit._fast` fails its screen, and `import kit` does not load it. Then the public
+//! modules that may import it are imported, one by one. If none does, the file is opened after `import kit`.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::inspected::Inspected;
+use crate::checks::{Context, Harm};
+use crate::python::{Kind, NativeId, PackageId, is_public};
+use crate::scenario::{Assumption, Fate, Purpose, Run, Runner, Scenario, Step, Why};
+use crate::{knowledge, text};
+
+/// All that has been run for one package.
+pub(super) struct Plan {
+    pub package: PackageId,
+    /// Each root by itself.
+    pub screens: Vec<(NativeId, Inspected)>,
+    /// The scenarios in which its Python code was followed.
+    pub followed: Vec<Inspected>,
+    /// The roots that those have tried. The screen of such a root no longer counts.
+    pub tried: FxHashSet<NativeId>,
+    /// Whether one of its modules loads, or its code loads anything or catches a failure.
+    pub is_of_use: bool,
+    pub assumptions: Vec<Assumption>,
+}
+
+impl Plan {
+    /// A plan that follows no Python code.
+    pub fn of_screens(context: &Context, package: PackageId, screens: &[(NativeId, Inspected)]) -> Self {
+        let mut modules = screens.iter().filter(|(root, _)| context.environment.native(*root).is_module());
+        Self {
+            package,
+            screens: screens.to_vec(),
+            followed: Vec::new(),
+            tried: FxHashSet::default(),
+            is_of_use: modules.any(|(root, screen)| screen.loads_well(*root)),
+            assumptions: Vec::new(),
+        }
+    }
+}
+
+pub(super) fn make(
+    context: &Context,
+    runner: &mut Runner,
+    package: PackageId,
+    screens: &[(NativeId, Inspected)],
+) -> Plan {
+    let environment = context.environment;
+    let mut plan = Plan::of_screens(context, package, screens);
+    if environment.package(package).is_standard_library || !environment.is_package_in_focus(package) {
+        return plan;
+    }
+    let importable = screens.iter().filter(|(root, _)| {
+        let native = environment.native(*root);
+        native.is_in_focus && context.simulator.is_for_interpreter(native)
+    });
+    let importable: Vec<&(NativeId, Inspected)> = importable.collect();
+    let mut planner = Planner { context, runner, plan: &mut plan, entries: Vec::new(), modules: FxHashSet::default() };
+    planner.import_entries(&importable);
+    for (root, screen) in &importable {
+        if screen.has_immediate_fault() && environment.native(*root).is_module() {
+            planner.find_importer(*root, screen);
+        }
+    }
+    planner.import_openers();
+    planner.use_functions(&importable);
+    for (root, screen) in &importable {
+        if screen.has_immediate_fault() {
+            planner.open_unreached(*root, screen);
+        }
+    }
+    plan
+}
+
+struct Planner<'p, 'a> {
+    context: &'p Context<'p>,
+    runner: &'p mut Runner<'a>,
+    plan: &'p mut Plan,
+    /// The top-level packages that have been imported, each with its run.
+    entries: Vec<(String, Arc<Run>)>,
+    /// The other modules that have been imported.
+    modules: FxHashSet<String>,
+}
+
+impl Planner<'_, '_> {
+    /// Imports each public top-level name, and each private one that holds a root of which the screen leaves a question.
+    fn import_entries(&mut self, screens: &[&(NativeId, Inspected)]) {
+        let environment = self.context.environment;
+        let mut entries = environment.package(self.plan.package).distribution.entries.clone();
+        entries.retain(|entry| is_public(entry) && environment.has_module(entry));
+        // A file that the user names is all that is asked about, with what its package loads on the way to it.
+        if !environment.is_whole_in_focus(self.plan.package)
+            && !screens.iter().any(|(_, screen)| screen.has_immediate_fault())
+        {
+            entries.clear();
+        }
+        for (root, screen) in screens {
+            let native = environment.native(*root);
+            let is_open = screen.has_immediate_fault() || native.kind == Kind::Library;
+            entries.extend(environment.entry_of(native).filter(|entry| is_open || is_public(entry)));
+        }
+        for entry in text::distinct(entries) {
+            if let Some(root) = environment.extension(&entry).filter(|root| self.plan.tried.contains(root)) {
+                self.leave_to_package(root);
+            } else if let Some(run) = self.follow(vec![Step::Import(entry.clone())], Why::Package) {
+                self.entries.push((entry, run));
+            }
+        }
+    }
+
+    /// A top-level extension that its distribution's own package loads is not imported by itself.
+    fn leave_to_package(&mut self, root: NativeId) {
+        let fails_alone =
+            self.plan.screens.iter().any(|(other, screen)| *other == root && screen.has_immediate_fault());
+        if let Some((entry, _)) = self.entries.iter().find(|(_, run)| fails_alone && run.has_loaded(root)) {
+            let reason = format!("it is taken as imported through {entry}, since it does not load by itself");
+            self.plan
+                .assumptions
+                .push(Assumption { path: self.context.environment.native(root).location.clone(), reason });
+        }
+    }
+
+    /// Looks for a public module that fails with an extension which the plain imports do not load.
+    fn find_importer(&mut self, root: NativeId, screen: &Inspected) {
+        let environment = self.context.environment;
+        let native = environment.native(root);
+        let Some(module) = &native.module else { return };
+        // An extension that only lacks a library is a note whichever module loads it, if the package is of use.
+        let only_lacks = screen.faults.iter().all(|fault| fault.harm == Harm::Absence);
+        let is_note = only_lacks && self.plan.is_of_use && !knowledge::python().is_main(module);
+        if is_note || self.plan.tried.contains(&root) {
+            return;
+        }
+        if let Some(public) = environment.public_module(native)
+            && self.import_module(public).is_some_and(|run| run.own_load(root).is_some())
+        {
+            return;
+        }
+        let modules = self.context.simulator.modules_of(self.plan.package);
+        for importer in modules.importers(module).into_iter().chain(modules.computing_importers()) {
+            let run = if is_public(&importer) { self.import_module(&importer) } else { None };
+            let load = run.as_ref().and_then(|run| Some(&run.loads[run.own_load(root)?]));
+            if load.is_some_and(|load| load.fate == Some(Fate::EndsImport)) {
+                return;
+            }
+        }
+    }
+
+    /// A module whose text opens libraries may do so when it is imported, or only say how for the modules that import it.
+    fn import_openers(&mut self) {
+        let environment = self.context.environment;
+        // `rules/` has the loads of a package that it describes.
+        if self.entries.iter().all(|(entry, _)| environment.is_described(text::stem(entry))) {
+            return;
+        }
+        let modules = self.context.simulator.modules_of(self.plan.package);
+        for opener in modules.openers().iter().filter(|opener| !environment.is_described(text::stem(opener))) {
+            let file = environment.finder.module(opener).and_then(|found| found.file.clone());
+            let opens_there = |run: &Run| {
+                let sites =
+                    run.loads.iter().filter(|load| load.purpose == Purpose::Library).flat_map(|load| &load.site);
+                sites.into_iter().any(|site| Some(&site.file) == file.as_ref())
+            };
+            if self.entries.iter().any(|(_, run)| opens_there(run)) {
+                continue;
+            }
+            if is_public(opener) && self.import_module(opener).is_some_and(|run| opens_there(&run)) {
+                continue;
+            }
+            for importer in modules.importers(opener).iter().filter(|importer| is_public(importer)) {
+                self.import_module(importer);
+            }
+        }
+    }
+
+    /// Calls the functions that may open the files which no import has. A wrapper that has no files, and has opened
+    /// nothing so far, may open its library when one of its classes is first used.
+    fn use_functions(&mut self, screens: &[&(NativeId, Inspected)]) {
+        let environment = self.context.environment;
+        let mut files = Vec::new();
+        for (root, screen) in screens.iter().filter(|(root, _)| !self.plan.tried.contains(root)) {
+            let native = environment.native(*root);
+            let is_wanted = match native.is_module() {
+                true => screen.has_immediate_fault() && !self.plan.is_of_use,
+                false => screen.has_immediate_fault() || !environment.is_described(&native.top),
+            };
+            files.extend(is_wanted.then_some(*root));
+        }
+        if files.is_empty() && !self.is_idle_wrapper() {
+            return;
+        }
+        for (entry, run) in self.entries.clone() {
+            if !run.has_failed() {
+                let using = Step::Use(text::stem(&entry).to_owned(), files.clone());
+                self.follow(vec![Step::Import(entry), using], Why::OnUse);
+            }
+        }
+    }
+
+    fn is_idle_wrapper(&self) -> bool {
+        let package = self.plan.package;
+        let mut loads = self.plan.followed.iter().flat_map(|inspected| &inspected.run.loads);
+        self.context.environment.package(package).natives.is_empty()
+            && !self.entries.is_empty()
+            && !loads.any(|load| load.is_by_name_from(package))
+            && !self.context.simulator.modules_of(package).openers().is_empty()
+    }
+
+    /// Opens a root that nothing was seen to load, after its package's import.
+    fn open_unreached(&mut self, root: NativeId, screen: &Inspected) {
+        let native = self.context.environment.native(root);
+        let Some((entry, run)) = self.entry_around(native.module.as_ref().unwrap_or(&native.top)) else { return };
+        // Where the package's recipe fails, the screen has said all that there is to say.
+        if !self.plan.tried.contains(&root) && !(screen.run.has_failed() && run.has_failed()) {
+            self.follow(vec![Step::Import(entry.clone()), Step::Load(root)], Why::Unreached(root));
+        }
+    }
+
+    /// Imports a module other than a top-level package, once.
+    fn import_module(&mut self, module: &str) -> Option<Arc<Run>> {
+        let (entry, run) = self.entry_around(module)?;
+        if entry == module || run.has_failed() || !self.modules.insert(module.to_owned()) {
+            return None;
+        }
+        self.follow(vec![Step::Import(module.to_owned())], Why::PublicModule)
+    }
+
+    /// The top-level package that a module lies in, or else the distribution's main one.
+    fn entry_around(&self, module: &str) -> Option<&(String, Arc<Run>)> {
+        self.entries.iter().find(|(entry, _)| crate::python::is_within(module, entry)).or(self.entries.first())
+    }
+
+    /// Runs a scenario, and keeps it if it has loaded something more than the import that it extends.
+    fn follow(&mut self, steps: Vec<Step>, why: Why) -> Option<Arc<Run>> {
+        let environment = self.context.environment;
+        let run = self.runner.run(&Scenario { steps, why }).ok()?;
+        let first = if why == Why::Package { 0 } else { run.inherited };
+        let new = || run.loads[first..].iter().filter(|load| load.opener().is_none());
+        let own = |id: &NativeId| environment.native(*id).package == self.plan.package;
+        let is_news = match why {
+            Why::Package => true,
+            Why::OnUse => {
+                new().any(|load| load.subject.as_ref().is_some_and(own) || load.fate == Some(Fate::EndsImport))
+            }
+            _ => new().next().is_some() || run.gaps.len() > self.entries.iter().map(|(_, run)| run.gaps.len()).min()?,
+        };
+        if !is_news {
+            return Some(run);
+        }
+        let inspected = Inspected::of(self.context, run.clone(), why);
+        for load in new() {
+            let Some(root) = load.subject.filter(own) else { continue };
+            let native = environment.native(root);
+            let is_working_module = native.is_module() && load.is_direct() && inspected.loads_well(root);
+            self.plan.is_of_use |= why == Why::Package || load.is_swallowed() || is_working_module;
+            self.plan.tried.extend(load.is_direct().then_some(root));
+        }
+        self.plan.followed.push(inspected);
+        Some(run)
+    }
+}

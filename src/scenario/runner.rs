@@ -1,0 +1,203 @@
+//! The one function that runs a scenario.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::interpreter::Interpreter;
+use super::lead::Action;
+use super::run::Run;
+use super::session::{Refuser, Session};
+use super::simulator::Simulator;
+use super::steps::{Scenario, Step, Why};
+use crate::memo::lock;
+use crate::python::{Kind, NativeId};
+
+/// How many interpreters a runner keeps to go on from. This number only weighs time against memory.
+const KEPT_INTERPRETERS: usize = 4;
+
+/// Runs scenarios on one thread, since an interpreter cannot leave its thread. All the runners of a simulator share
+/// their finished runs.
+pub struct Runner<'a> {
+    simulator: &'a Simulator<'a>,
+    refuser: Refuser<'a>,
+    /// The interpreter after its start-up.
+    started: Option<Interpreter<'a>>,
+    /// Interpreters after their first imports, the one that was used last at the front.
+    kept: VecDeque<(Vec<String>, Interpreter<'a>)>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(simulator: &'a Simulator<'a>, refuser: Refuser<'a>) -> Self {
+        Self { simulator, refuser, started: None, kept: VecDeque::new() }
+    }
+
+    /// Does some work for each item, with one runner for each thread. The results are in the order of the items.
+    pub fn map<T: Sync, R: Send>(
+        simulator: &'a Simulator<'a>,
+        refuser: Refuser<'a>,
+        items: &[T],
+        work: impl Fn(&mut Self, &T) -> R + Sync,
+    ) -> Vec<R> {
+        let next = AtomicUsize::new(0);
+        let results = Mutex::new(Vec::new());
+        rayon::scope(|scope| {
+            for _ in 0..rayon::current_num_threads().min(items.len()) {
+                scope.spawn(|_| {
+                    let mut runner = Self::new(simulator, refuser);
+                    loop {
+                        let place = next.fetch_add(1, Ordering::Relaxed);
+                        let Some(item) = items.get(place) else { break };
+                        let result = work(&mut runner, item);
+                        lock(&results).push((place, result));
+                    }
+                });
+            }
+        });
+        let mut results = std::mem::take(&mut *lock(&results));
+        results.sort_by_key(|(place, _)| *place);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// The record of a scenario's process. An error says why that cannot be simulated.
+    pub fn run(&mut self, scenario: &Scenario) -> Result<Arc<Run>, String> {
+        let steps = &scenario.steps[..];
+        // Each pair of runs is replayed once, and there are too many pairs to keep.
+        if matches!(steps, [Step::Replay(..), Step::Replay(..)]) {
+            return self.without_python(steps);
+        }
+        let simulator = self.simulator;
+        simulator.remembered.0.get_or(steps, || match steps.iter().any(Step::reads_python) {
+            true => self.with_python(steps),
+            false => self.without_python(steps),
+        })
+    }
+
+    fn without_python(&self, steps: &[Step]) -> Result<Arc<Run>, String> {
+        let (mut session, rest) = match steps {
+            [Step::Start(program), rest @ ..] => (Session::of_program(self.simulator, *program)?, rest),
+            [Step::Recipe(top), rest @ ..] if !rest.is_empty() => {
+                let recipe = Scenario { steps: vec![Step::Recipe(top.clone())], why: Why::Package };
+                (Session::fork(self.simulator, &*Runner::new(self.simulator, self.refuser).run(&recipe)?), rest)
+            }
+            [Step::Open(root), ..] => {
+                let start = self.simulator.start_for(self.simulator.environment.native(*root))?;
+                (Session::fork(self.simulator, start), steps)
+            }
+            [Step::Replay(run, _), ..] => (Session::fork(self.simulator, self.simulator.start_of(&run.0)?), steps),
+            _ => (Session::fork(self.simulator, self.simulator.start_of_interpreter()?), steps),
+        };
+        for step in rest {
+            session.take(step);
+        }
+        // A recipe alone is only the beginning of screens, and the loads that come last follow their roots.
+        let is_beginning = matches!(steps, [Step::Recipe(_)]);
+        Ok(Arc::new(if is_beginning { session.run } else { session.finish() }))
+    }
+
+    fn with_python(&mut self, steps: &[Step]) -> Result<Arc<Run>, String> {
+        let (mut interpreter, rest) = match steps {
+            [Step::Import(module), rest @ ..] => (self.after_import(module)?, rest),
+            _ => (self.started()?, steps),
+        };
+        for step in rest {
+            interpreter.take(step);
+        }
+        Ok(Arc::new(interpreter.finish()))
+    }
+
+    fn started(&mut self) -> Result<Interpreter<'a>, String> {
+        if let Some(started) = &self.started {
+            return Ok(started.clone());
+        }
+        let started = Interpreter::new(self.simulator, self.refuser)?;
+        Ok(self.started.insert(started).clone())
+    }
+
+    /// A fresh interpreter after one import. It goes on from what that import is sure to begin with: the package
+    /// around the module, or the packages that its first lines import. Other scenarios often begin with those too.
+    fn after_import(&mut self, module: &str) -> Result<Interpreter<'a>, String> {
+        let key = [module.to_owned()];
+        if let Some(interpreter) = self.recall(&key) {
+            return Ok(interpreter);
+        }
+        let package = self.simulator.environment.outermost(module).filter(|package| package != module);
+        let beginning = match &package {
+            Some(package) => Some(self.after_import(package)?),
+            None => self.after_leading_imports(module)?,
+        };
+        let mut interpreter = match beginning.filter(|beginning| !beginning.run().has_failed()) {
+            Some(beginning) => beginning,
+            None => self.started()?,
+        };
+        interpreter.import_first(module, package.is_some());
+        self.keep(key.to_vec(), &interpreter);
+        Ok(interpreter)
+    }
+
+    fn after_leading_imports(&mut self, module: &str) -> Result<Option<Interpreter<'a>>, String> {
+        let mut interpreter = self.started()?;
+        let leading = interpreter.leading_imports(module);
+        if leading.is_empty() {
+            return Ok(None);
+        }
+        match self.recall(&leading) {
+            Some(known) => interpreter = known,
+            None => {
+                leading.iter().for_each(|module| interpreter.import_first(module, false));
+                self.keep(leading, &interpreter);
+            }
+        }
+        // Packages that import each other meet each other half run, so their order matters.
+        Ok(Some(interpreter).filter(|interpreter| !interpreter.has_imported(module)))
+    }
+
+    fn recall(&mut self, imports: &[String]) -> Option<Interpreter<'a>> {
+        let place = self.kept.iter().position(|(known, _)| known == imports)?;
+        let entry = self.kept.remove(place)?;
+        let interpreter = entry.1.clone();
+        self.kept.push_front(entry);
+        Some(interpreter)
+    }
+
+    fn keep(&mut self, imports: Vec<String>, interpreter: &Interpreter<'a>) {
+        self.kept.truncate(KEPT_INTERPRETERS - 1);
+        self.kept.push_front((imports, interpreter.clone()));
+    }
+}
+
+impl Simulator<'_> {
+    /// The scenario that opens one root in a fresh process, after nothing but what `rules/` says comes first.
+    pub fn screen_of(&self, root: NativeId) -> Scenario {
+        let native = self.environment.native(root);
+        let steps = if native.kind == Kind::Program {
+            vec![Step::Start(root)]
+        } else if self.is_for_interpreter(native) {
+            vec![Step::Recipe(native.top.clone()), Step::Load(root)]
+        } else {
+            vec![Step::Open(root)]
+        };
+        Scenario { steps, why: Why::Screen(root) }
+    }
+
+    /// Runs a scenario that reads no Python, which any thread can do.
+    pub fn screen(&self, scenario: &Scenario) -> Result<Arc<Run>, String> {
+        Runner::new(self, &|_, _| None).run(scenario)
+    }
+
+    pub fn loads_alone(&self, root: NativeId) -> bool {
+        self.screen(&self.screen_of(root)).is_ok_and(|run| run.has_loaded(root))
+    }
+}
+
+impl<'a> Session<'a> {
+    fn of_program(simulator: &'a Simulator<'a>, program: NativeId) -> Result<Self, String> {
+        let native = simulator.environment.native(program);
+        let mut session = Self::fork(simulator, &*simulator.start_program(&native.path)?);
+        session.begin(Action::Start(Some(native.name())));
+        let start = session.load_mut(0);
+        start.action = Some(0);
+        start.subject = Some(program);
+        Ok(session)
+    }
+}

@@ -1,0 +1,102 @@
+//! What a user does, and why that is simulated.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use super::run::Run;
+use crate::imports::Script;
+use crate::python::{Environment, NativeId, PackageId};
+
+#[derive(Clone)]
+pub struct Scenario {
+    pub steps: Vec<Step>,
+    /// This has no part in the run. It says how far a fault of the run counts.
+    pub why: Why,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Starts a program. Without this step, the process is the interpreter's, or an empty one for a plain library.
+    Start(NativeId),
+    Import(String),
+    Script(Shared<Script>),
+    /// Makes the loads that `rules/` lists for a top-level package, in place of following its import.
+    Recipe(String),
+    /// Opens a root on behalf of the package that the step before has imported, unless that has tried it.
+    Load(NativeId),
+    /// Opens a root by itself.
+    Open(NativeId),
+    /// Calls the functions of an imported package that open libraries or name one of these files.
+    Use(String, Vec<NativeId>),
+    /// The same for every imported package that has libraries which nothing has opened.
+    UseImported,
+    /// Makes the successful loads of another run again: all of them, or those that one package's code makes.
+    Replay(Shared<Run>, Option<PackageId>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Why {
+    /// The user has said that this process will run.
+    Declared,
+    /// To see whether a root loads when no Python code comes before it.
+    Screen(NativeId),
+    /// The plain import of a top-level package.
+    Package,
+    /// The import of a public module that the plain import of its package does not reach.
+    PublicModule,
+    /// To see what the functions of a package open.
+    OnUse,
+    /// To see whether a root that no code was seen to open loads after its package's import.
+    Unreached(NativeId),
+    /// Two packages in one process.
+    Pair,
+}
+
+/// The one process that the user says will run.
+#[derive(Clone, Default)]
+pub struct Declared {
+    pub imports: Vec<String>,
+    /// The script runs after the imports.
+    pub script: Option<Arc<Script>>,
+}
+
+impl Declared {
+    /// The imports, the script, and then the libraries that the imported packages open on use.
+    pub fn scenario(&self, environment: &Environment) -> Scenario {
+        let of_kernel = self.script.iter().flat_map(|script| script.first_imports());
+        let of_kernel = of_kernel.filter(|module| environment.has_module(module));
+        let mut steps: Vec<Step> = of_kernel.chain(&self.imports).cloned().map(Step::Import).collect();
+        steps.extend(self.script.clone().map(Shared).map(Step::Script));
+        steps.push(Step::UseImported);
+        Scenario { steps, why: Why::Declared }
+    }
+}
+
+impl Step {
+    pub(super) fn reads_python(&self) -> bool {
+        matches!(self, Self::Import(_) | Self::Script(_) | Self::Use(..) | Self::UseImported)
+    }
+}
+
+/// Something large that a step refers to. Two are equal only if they are the same object.
+pub struct Shared<T>(pub Arc<T>);
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T> Eq for Shared<T> {}
+
+impl<T> Hash for Shared<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
+}

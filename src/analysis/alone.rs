@@ -91,7 +91,7 @@ fn judge(context: &Context, runner: &mut Runner, plan: &Plan, is_undeclared: boo
         judged: Vec::new(),
         runs: Vec::new(),
         parties: parties(context, plan),
-        gaps: Vec::new(),
+        gaps: plan.gaps.clone(),
         assumptions: plan.assumptions.clone(),
     };
     let standing = plan.screens.iter().filter(|(root, _)| !plan.tried.contains(root)).map(|(_, screen)| screen);

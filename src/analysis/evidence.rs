@@ -135,6 +135,7 @@ fn within_scenario(context: &Context, run: &Run, fault: &Fault, index: usize, wh
     let environment = context.environment;
     match why {
         Why::PublicModule => match (reach, fault.harm) {
+            (Reach::Certain | Reach::Uncertain, Harm::Mismatch) if run.loads[index].is_absent() => Reach::Unreached,
             (Reach::Certain, Harm::Absence)
                 if run.loads[index].purpose == Purpose::Library && !is_for_another_system(run, index) =>
             {

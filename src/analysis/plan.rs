@@ -4,12 +4,14 @@
 //! what those leave open. Say that `kit._fast` fails its screen, and `import kit` does not load it. Then the public
 //! modules that may import it are imported, one by one. If none does, the file is opened after `import kit`.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::inspected::Inspected;
 use crate::checks::{Context, Harm};
+use crate::files::Gap;
 use crate::python::{Kind, NativeId, PackageId, is_public};
 use crate::scenario::{Assumption, Fate, Purpose, Run, Runner, Scenario, Step, Why};
 use crate::{knowledge, text};
@@ -26,6 +28,8 @@ pub(super) struct Plan {
     /// Whether one of its modules loads, or its code loads anything or catches a failure.
     pub is_of_use: bool,
     pub assumptions: Vec<Assumption>,
+    /// The source of its other modules that could not be followed.
+    pub gaps: Vec<Gap>,
 }
 
 impl Plan {
@@ -39,6 +43,7 @@ impl Plan {
             tried: FxHashSet::default(),
             is_of_use: modules.any(|(root, screen)| screen.loads_well(*root)),
             assumptions: Vec::new(),
+            gaps: Vec::new(),
         }
     }
 }
@@ -59,14 +64,22 @@ pub(super) fn make(
         native.is_in_focus && context.simulator.is_for_interpreter(native)
     });
     let importable: Vec<&(NativeId, Inspected)> = importable.collect();
-    let mut planner = Planner { context, runner, plan: &mut plan, entries: Vec::new(), modules: FxHashSet::default() };
+    let mut planner = Planner {
+        context,
+        runner,
+        plan: &mut plan,
+        entries: Vec::new(),
+        modules: FxHashSet::default(),
+        importers: Vec::new(),
+    };
     planner.import_entries(&importable);
     for (root, screen) in &importable {
         if screen.has_immediate_fault() && environment.native(*root).is_module() {
             planner.find_importer(*root, screen);
         }
     }
-    planner.import_openers();
+    planner.find_openers();
+    planner.import_those_that_load();
     planner.use_functions(&importable);
     for (root, screen) in &importable {
         if screen.has_immediate_fault() {
@@ -84,6 +97,8 @@ struct Planner<'p, 'a> {
     entries: Vec<(String, Arc<Run>)>,
     /// The other modules that have been imported.
     modules: FxHashSet<String>,
+    /// The modules that may lead to a failing extension or to a library that is opened by name.
+    importers: Vec<String>,
 }
 
 impl Planner<'_, '_> {
@@ -141,17 +156,12 @@ impl Planner<'_, '_> {
             return;
         }
         let modules = self.context.simulator.modules_of(self.plan.package);
-        for importer in modules.importers(module).into_iter().chain(modules.computing_importers()) {
-            let run = if is_public(&importer) { self.import_module(&importer) } else { None };
-            let load = run.as_ref().and_then(|run| Some(&run.loads[run.own_load(root)?]));
-            if load.is_some_and(|load| load.fate == Some(Fate::EndsImport)) {
-                return;
-            }
-        }
+        self.importers.extend(modules.importers(module));
+        self.importers.extend(modules.computing_importers());
     }
 
     /// A module whose text opens libraries may do so when it is imported, or only say how for the modules that import it.
-    fn import_openers(&mut self) {
+    fn find_openers(&mut self) {
         let environment = self.context.environment;
         // `rules/` has the loads of a package that it describes.
         if self.entries.iter().all(|(entry, _)| environment.is_described(text::stem(entry))) {
@@ -160,21 +170,56 @@ impl Planner<'_, '_> {
         let modules = self.context.simulator.modules_of(self.plan.package);
         for opener in modules.openers().iter().filter(|opener| !environment.is_described(text::stem(opener))) {
             let file = environment.finder.module(opener).and_then(|found| found.file.clone());
-            let opens_there = |run: &Run| {
-                let sites =
-                    run.loads.iter().filter(|load| load.purpose == Purpose::Library).flat_map(|load| &load.site);
-                sites.into_iter().any(|site| Some(&site.file) == file.as_ref())
-            };
-            if self.entries.iter().any(|(_, run)| opens_there(run)) {
-                continue;
-            }
-            if is_public(opener) && self.import_module(opener).is_some_and(|run| opens_there(&run)) {
-                continue;
-            }
-            for importer in modules.importers(opener).iter().filter(|importer| is_public(importer)) {
-                self.import_module(importer);
+            if !self.entries.iter().any(|(_, run)| opens_by_name_in(run, file.as_deref())) {
+                self.importers.push(opener.clone());
+                self.importers.extend(modules.importers(opener));
             }
         }
+    }
+
+    /// Imports each public one of the importers by itself, if it has a part in a load of the package's own.
+    ///
+    /// To learn which have, all are first imported in one process, so that what they share is followed once.
+    fn import_those_that_load(&mut self) {
+        let mut modules = std::mem::take(&mut self.importers);
+        modules.retain(|module| is_public(module) && !self.modules.contains(module));
+        // A module near the top tells a failure best.
+        modules.sort_by_key(|module| module.matches('.').count());
+        let modules = text::distinct(modules);
+        for (entry, run) in self.entries.clone() {
+            let mut own = modules.clone();
+            own.retain(|module| {
+                *module != entry && self.entry_around(module).is_some_and(|(around, _)| *around == entry)
+            });
+            if own.is_empty() || run.has_failed() {
+                continue;
+            }
+            let steps = [entry].into_iter().chain(own).map(Step::Import).collect();
+            let Ok(all) = self.runner.run(&Scenario { steps, why: Why::PublicModule }) else { continue };
+            self.plan.gaps.extend_from_slice(&all.gaps);
+            for place in self.telling_actions(&all) {
+                self.import_module(all.actions[place].name());
+            }
+        }
+    }
+
+    /// The actions after the first in which the package opens a library by name or a load fails, and those that such a
+    /// failure is the first to end.
+    fn telling_actions(&self, run: &Run) -> Vec<usize> {
+        let environment = self.context.environment;
+        let mut places = Vec::new();
+        for load in run.loads.iter().filter(|load| load.opener().is_none()) {
+            let root = load.subject.filter(|&root| environment.native(root).package == self.plan.package);
+            let is_own = root.is_some() || load.importer == Some(self.plan.package);
+            let fails_alone = root.is_some_and(|root| !self.context.simulator.loads_alone(root));
+            if is_own && (load.purpose == Purpose::Library || load.fate.is_some() || fails_alone) {
+                places.extend([load.action, load.sure_from, load.ends].into_iter().flatten());
+            }
+        }
+        places.retain(|&place| place > 0);
+        places.sort_unstable();
+        places.dedup();
+        places
     }
 
     /// Calls the functions that may open the files which no import has. A wrapper that has no files, and has opened
@@ -262,4 +307,10 @@ impl Planner<'_, '_> {
         self.plan.followed.push(inspected);
         Some(run)
     }
+}
+
+/// Whether a statement of a file has opened a library by name.
+fn opens_by_name_in(run: &Run, file: Option<&Path>) -> bool {
+    let by_name = run.loads.iter().filter(|load| load.purpose == Purpose::Library);
+    by_name.flat_map(|load| &load.site).any(|site| Some(&*site.file) == file)
 }

@@ -153,7 +153,10 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
             });
             statements.extend(is_direct.then(|| match module.and_then(|native| native.module.clone()) {
                 Some(module) => Statement::Import(module),
-                None => Statement::Open(load.request.clone(), load.mode.global),
+                None => match &load.searched {
+                    Some(name) => Statement::Find(name.to_string()),
+                    None => Statement::Open(load.request.clone(), load.mode.global),
+                },
             }));
             if fault.load == Some(index) && fault.harm.is_failure() {
                 break;

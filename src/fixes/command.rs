@@ -142,6 +142,10 @@ fn python_code(environment: &Environment, statements: &[Statement]) -> Option<Ve
                     if *global { ", ctypes.RTLD_GLOBAL" } else { "" }
                 ));
             }
+            (Statement::Find(name), _) => {
+                let name = python_string(name);
+                code.push(format!("import ctypes.util; assert ctypes.util.find_library({name}), {name}"));
+            }
             (Statement::Run(_), _) => return None,
         }
         is_after_import = matches!(statement, Statement::Import(module) if is_name(module));

@@ -1,10 +1,17 @@
-//! Cuts the parameters and bodies of functions, and long docstrings, out of Python source before it is parsed.
+//! Cuts the bodies of functions, and long docstrings, out of Python source before it is parsed.
 //!
-//! An import runs few of the functions that it defines, and those are most of the text. Finding
-//! where a body ends takes only strings, brackets and indentation, and is many times quicker than parsing it.
+//! An import runs few of the functions that it defines, and those are most of the text. Where a body ends depends only on
+//! indentation, brackets, comments and strings. Of those, only an f-string can hold code, and with it any of the others.
+//! So the parser's own lexer says where each f-string ends. It cannot do the rest too, since it does not tell where its
+//! tokens are. A test holds the outline against the parser, on the standard library.
 
 use std::ops::Range;
 
+use ruff_python_ast::token::TokenKind;
+use ruff_python_parser::Mode;
+
+/// How many quotes are tried as the end of one f-string. Past this the source is parsed whole.
+const MOST_QUOTES: usize = 64;
 /// A docstring is worth cutting from this length on.
 const LONG_DOCSTRING: usize = 120;
 /// What each byte does to the depth of brackets. Those that end or continue a line, or hide text, have no entry.
@@ -39,31 +46,60 @@ pub(super) struct Cut {
     pub body: usize,
 }
 
-/// The outline of the whole lines in `range`, after `lead`.
-pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Outline {
-    let bytes = &source.as_bytes()[..range.end];
+/// The outline of the whole lines in `range`, after `lead`. `None` if an f-string has no end.
+pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Option<Outline> {
+    let mut lines = Lines { source: &source[..range.end], has_failed: false };
     let mut outline = Outline { text: lead.to_owned(), cuts: Vec::new() };
-    let (mut copied, mut next) = (range.start, range.start);
-    while let Some(line) = Line::from(bytes, next) {
-        next = line.end;
-        let (cut, body, [head, tail]) = if let Some(start) = function_name_end(bytes, &line) {
-            while let Some(inner) = Line::from(bytes, next).filter(|inner| inner.indent > line.indent) {
-                next = inner.end;
+    let mut copied = range.start;
+    let mut next = lines.first_from(range.start);
+    while let Some(line) = next {
+        next = lines.first_from(line.end);
+        if let Some(start) = function_name_end(source.as_bytes(), &line) {
+            let mut end = line.end;
+            while let Some(inner) = next.take_if(|inner| inner.indent > line.indent) {
+                end = inner.end;
+                next = lines.first_from(end);
             }
-            (start..next, line.end, ["():", "\n"])
-        } else if let Some(end) = docstring_end(bytes, &line) {
-            (line.code..end, line.code, ["", ""])
-        } else {
-            continue;
-        };
-        outline.text.extend([&source[copied..cut.start], head]);
-        let at = outline.text.len();
-        outline.text.extend(["0", tail]);
-        copied = cut.end;
-        outline.cuts.push(Cut { at, resumes: outline.text.len(), range: cut, body });
+            outline.text.push_str(&source[copied..start]);
+            // The parameters wait for a call too, unless a default must be evaluated with the definition.
+            if has_computed_default(&source[start..line.end]) {
+                let margin = &source[source[..line.code].rfind('\n').map_or(0, |newline| newline + 1)..line.code];
+                outline.text.extend([&source[start..line.end], margin, " "]);
+            } else {
+                outline.text.push_str("():");
+            }
+            outline.cut(start..end, line.end, "\n");
+            copied = end;
+        } else if let Some(end) = docstring_end(source.as_bytes(), &line) {
+            outline.text.push_str(&source[copied..line.code]);
+            outline.cut(line.code..end, line.code, "");
+            copied = end;
+        }
     }
     outline.text.push_str(&source[copied..range.end]);
-    outline
+    (!lines.has_failed).then_some(outline)
+}
+
+impl Outline {
+    fn cut(&mut self, range: Range<usize>, body: usize, ending: &str) {
+        let at = self.text.len();
+        self.text.extend(["0", ending]);
+        self.cuts.push(Cut { at, resumes: self.text.len(), range, body });
+    }
+}
+
+/// Whether some `=` among parameters may be followed by more than a plain constant.
+fn has_computed_default(parameters: &str) -> bool {
+    parameters.split('=').skip(1).any(|rest| {
+        let default = rest.split([',', ')']).next().unwrap_or_default().trim();
+        let is_number = default.trim_start_matches('-').parse::<f64>().is_ok()
+            && default.ends_with(|last: char| last.is_ascii_digit());
+        let is_string = ['"', '\''].iter().any(|&quote| {
+            let inner = default.strip_prefix(quote).and_then(|inner| inner.strip_suffix(quote));
+            inner.is_some_and(|inner| !inner.contains([quote, '\\']))
+        });
+        !(matches!(default, "None" | "True" | "False" | "...") || is_number || is_string)
+    })
 }
 
 /// A logical line.
@@ -76,9 +112,15 @@ struct Line {
     last: u8,
 }
 
-impl Line {
+struct Lines<'a> {
+    source: &'a str,
+    has_failed: bool,
+}
+
+impl Lines<'_> {
     /// The first line from `start` on that holds a token.
-    fn from(bytes: &[u8], start: usize) -> Option<Self> {
+    fn first_from(&mut self, start: usize) -> Option<Line> {
+        let bytes = self.source.as_bytes();
         let (mut at, mut indent) = (start, 0);
         loop {
             match *bytes.get(at)? {
@@ -104,11 +146,43 @@ impl Line {
                 b'\n' if depth <= 0 => break,
                 b'#' => at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at),
                 b'\\' => (at, last) = (at + 1, byte),
-                b'"' | b'\'' => (at, last) = (string_end(bytes, at - 1), byte),
+                b'"' | b'\'' => (at, last) = (self.literal_end(at - 1), byte),
                 _ => {}
             }
         }
-        Some(Self { code, end: at.min(bytes.len()), indent, last })
+        Some(Line { code, end: at.min(bytes.len()), indent, last })
+    }
+
+    /// Where the literal ends whose first quote is at `quote`.
+    fn literal_end(&mut self, quote: usize) -> usize {
+        let bytes = self.source.as_bytes();
+        let end = string_end(bytes, quote);
+        let letters = bytes[..quote].iter().rev().take(3).take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        let prefix = bytes[quote - letters..quote].to_ascii_lowercase();
+        if !matches!(&prefix[..], b"f" | b"t" | b"rf" | b"fr" | b"rt" | b"tr") || !bytes[quote..end].contains(&b'{') {
+            return end;
+        }
+        let later = memchr::memchr_iter(bytes[quote], &bytes[end..]).map(|at| end + at + 1);
+        let mut ends = [end].into_iter().chain(later).take(MOST_QUOTES);
+        ends.find(|&end| self.source.get(quote - letters..end).is_some_and(is_whole_string)).unwrap_or_else(|| {
+            self.has_failed = true;
+            bytes.len()
+        })
+    }
+}
+
+/// Whether the lexer finds the end of an f-string in a text that starts with one.
+fn is_whole_string(text: &str) -> bool {
+    let mut lexer = ruff_python_parser::lexer::lex(text, Mode::Module);
+    let mut open = 0usize;
+    loop {
+        match lexer.next_token() {
+            TokenKind::FStringStart | TokenKind::TStringStart => open += 1,
+            TokenKind::FStringEnd | TokenKind::TStringEnd if open <= 1 => return true,
+            TokenKind::FStringEnd | TokenKind::TStringEnd => open -= 1,
+            TokenKind::Unknown | TokenKind::EndOfFile => return false,
+            _ => {}
+        }
     }
 }
 
@@ -147,13 +221,83 @@ fn docstring_end(bytes: &[u8], line: &Line) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use ruff_python_ast::Stmt;
+    use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
+
     use super::outline;
+
+    /// The statements of some source, less those inside functions, each by its kind or its name.
+    fn skeleton(source: &str) -> Option<Vec<String>> {
+        struct Skeleton(Vec<String>);
+        impl StatementVisitor<'_> for Skeleton {
+            fn visit_stmt(&mut self, statement: &Stmt) {
+                match statement {
+                    Stmt::FunctionDef(function) => self.0.push(function.name.to_string()),
+                    _ => {
+                        self.0.push(format!("{:?}", std::mem::discriminant(statement)));
+                        walk_stmt(self, statement);
+                    }
+                }
+            }
+        }
+        let mut skeleton = Skeleton(Vec::new());
+        skeleton.visit_body(ruff_python_parser::parse_module(source).ok()?.suite());
+        Some(skeleton.0)
+    }
+
+    fn assert_same_skeleton(source: &str, name: &str) {
+        let outline = outline(source, 0..source.len(), "").expect(name);
+        assert_eq!(skeleton(&outline.text), skeleton(source), "{name}");
+    }
+
+    #[test]
+    fn code_inside_an_f_string_hides_nothing_after_it() {
+        let fields = [r#"s.split("(")[0]"#, r##"s["#"]"##, r#"f"{"]"}""#, "s # (\"\n", r#"s:{"("}"#, r#"'"' + "'""#];
+        for field in fields {
+            for prefix in ["f", "rF", "t"] {
+                let source = format!("def f(s):\n    return {prefix}\"{{{field}}}\"\nimport after\n");
+                assert_eq!(skeleton(&source).unwrap().len(), 2, "{source}");
+                assert_same_skeleton(&source, &source);
+            }
+        }
+    }
+
+    #[test]
+    fn an_f_string_with_too_many_quotes_is_left_to_the_parser() {
+        let source = format!("def f(s):\n    return f\"{}\"\nimport after\n", r#"{s["("]}"#.repeat(40));
+        assert!(outline(&source, 0..source.len(), "").is_none());
+        assert_eq!(super::super::source::Source::parse(source).unwrap().top.statements().len(), 2);
+    }
+
+    #[test]
+    fn the_outline_agrees_with_the_parser_on_the_standard_library() {
+        let is_python = |name: &std::ffi::OsStr| name.to_string_lossy().starts_with("python3");
+        let folders =
+            std::fs::read_dir("/usr/lib").unwrap().map(Result::unwrap).filter(|entry| is_python(&entry.file_name()));
+        let mut count = 0;
+        for entry in folders.flat_map(|folder| walkdir::WalkDir::new(folder.path()).max_depth(1)).map(Result::unwrap) {
+            if entry.path().extension() == Some("py".as_ref()) {
+                let source = super::super::source::decode(&std::fs::read(entry.path()).unwrap());
+                assert_same_skeleton(&source, &entry.path().to_string_lossy());
+                count += 1;
+            }
+        }
+        assert!(count > 100, "install the Debian package python3");
+    }
+
+    #[test]
+    fn parameters_stay_only_where_a_default_must_be_evaluated() {
+        for (parameters, stay) in [("a=1, b='x', c=None", false), ("a=b", true), ("a=[]", true), ("a='' + b", true)] {
+            let source = format!("def f({parameters}):\n  pass\n");
+            assert_eq!(outline(&source, 0..source.len(), "").unwrap().text.contains(parameters), stay);
+        }
+    }
 
     #[test]
     fn a_body_ends_at_the_first_token_that_is_not_indented() {
         let body = "  s = '''\nimport no\n'''\n# a remark\n  t = (\n1, '\\'#', \"(\")\n\n  u = \\\n2\n";
         let source = format!("class C:\n def f(a,\n  b):  # why:\n{body} def g(): return 1\nimport yes\n");
-        let outline = outline(&source, 0..source.len(), "");
+        let outline = outline(&source, 0..source.len(), "").unwrap();
         assert_eq!(outline.text, "class C:\n def f():0\n def g(): return 1\nimport yes\n");
         let cut = &outline.cuts[0];
         assert_eq!(

@@ -191,11 +191,13 @@ impl Block {
     fn parse(source: &str, range: Range<usize>, lead: &str) -> Result<Self, String> {
         let outline = outline(source, range.clone(), lead);
         let mut block = Self { start: range.start, lead: lead.len(), ..Self::default() };
-        if let Ok(statements) = statements(&outline.text, Mode::Module) {
+        if let Some(outline) = outline
+            && let Ok(statements) = statements(&outline.text, Mode::Module)
+        {
             let cuts = outline.cuts.into_iter().map(|cut| (cut, OnceLock::new())).collect();
             return Ok(Self { statements, cuts, ..block });
         }
-        // Quotes nested in an f-string can mislead the outline, so only the whole text shows a real mistake.
+        // Only the whole text says where a mistake is.
         block.statements = statements(&[lead, &source[range]].concat(), Mode::Module)
             .map_err(|(at, reason)| invalid(source, block.offset(at), &reason))?;
         Ok(block)

@@ -158,7 +158,10 @@ impl<'a> Interpreter<'a> {
             let fate = if outcome.may_complete { Fate::MayEndImport } else { Fate::EndsImport };
             for index in outcome.uncaught {
                 let load = session.load_mut(index);
-                load.fate = load.fate.max(Some(fate));
+                if load.fate < Some(fate) {
+                    load.fate = Some(fate);
+                    load.ends = action;
+                }
             }
         }
         session.try_unresolved();

@@ -64,6 +64,10 @@ pub struct Load {
     pub is_on_use: bool,
     /// What became of its exception, if it raised one in code that was followed.
     pub fate: Option<Fate>,
+    /// The first action that its exception has ended, or if there is none, the first that it may have.
+    pub ends: Option<usize>,
+    /// The name that `find_library` was asked for, if this is a search that found nothing.
+    pub searched: Option<Arc<str>>,
     /// Whether it follows a recipe that was examined only for older releases.
     pub is_guess: bool,
     pub outcome: Result<Opened, Box<Failure>>,
@@ -118,6 +122,8 @@ impl Load {
             sure_from: None,
             is_on_use: false,
             fate: None,
+            ends: None,
+            searched: None,
             is_guess: false,
             outcome,
         }

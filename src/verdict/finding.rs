@@ -74,6 +74,8 @@ pub enum Statement {
     Import(String),
     /// Opens a library, globally or not.
     Open(PathBuf, bool),
+    /// Asks `ctypes.util.find_library` for a name.
+    Find(String),
     Run(PathBuf),
 }
 

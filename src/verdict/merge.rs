@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use super::{Finding, Severity};
+use super::{Finding, Reach, Severity};
 use crate::checks::{Cause, Cure, RULES};
 use crate::text;
 
@@ -25,7 +25,11 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut group_of: FxHashMap<Cause, usize> = FxHashMap::default();
     let mut variants: FxHashMap<(String, String), usize> = FxHashMap::default();
     let mut clashes: FxHashMap<String, usize> = FxHashMap::default();
+    let mut submodules: FxHashMap<Vec<String>, usize> = FxHashMap::default();
     for finding in findings {
+        // A package with a module for each back end lacks a library for most, and that is one thing to say about it.
+        let of_submodule = (finding.evidence.reach == Reach::Submodule).then(|| finding.victims.clone());
+        let back_end = of_submodule.as_ref().and_then(|package| submodules.get(package));
         let causes = &finding.fault.causes;
         // A lesser finding with a cause of its own stays apart, so that the cause is not blamed for an error.
         let is_covered = causes
@@ -33,7 +37,8 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
             .all(|cause| group_of.get(cause).is_some_and(|&index| groups[index][0].severity > finding.severity));
         let sibling = finding.fault.variant_of.as_ref().and_then(|key| variants.get(key));
         let clash = finding.fault.contested.as_ref().and_then(|contested| clashes.get(contested));
-        let mut homes = causes.iter().filter_map(|cause| group_of.get(cause)).chain(sibling).chain(clash).copied();
+        let mut homes =
+            causes.iter().filter_map(|cause| group_of.get(cause)).chain(sibling).chain(clash).chain(back_end).copied();
         let index =
             homes.find(|&index| is_covered || groups[index][0].severity == finding.severity).unwrap_or(groups.len());
         for cause in causes {
@@ -41,6 +46,7 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
         }
         variants.extend(finding.fault.variant_of.clone().map(|key| (key, index)));
         clashes.extend(finding.fault.contested.clone().map(|contested| (contested, index)));
+        submodules.extend(of_submodule.map(|package| (package, index)));
         match groups.get_mut(index) {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
@@ -68,6 +74,10 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
             && other.fault.variant_of.is_some()
             && other.fault.causes[0] != lead.fault.causes[0];
         has_variants |= is_variant;
+        if other.evidence.reach == Reach::Submodule && !is_variant && !other.shares_cause(&lead) {
+            let module = other.order.last().map_or("another module", String::as_str);
+            lead.fault.details.push(format!("In {module}, {}.", other.fault.message));
+        }
         let (fault, theirs) = (&mut lead.fault, other.fault);
         fault.also.extend([theirs.rule].into_iter().chain(theirs.also));
         fault.causes.extend(theirs.causes);

@@ -46,17 +46,18 @@ pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Outline 
     let (mut copied, mut next) = (range.start, range.start);
     while let Some(line) = Line::from(bytes, next) {
         next = line.end;
-        let (cut, body, [head, tail]) = if let Some(start) = function_name_end(bytes, &line) {
+        let (cut, body, [head, margin, space, tail]) = if let Some(start) = function_name_end(bytes, &line) {
             while let Some(inner) = Line::from(bytes, next).filter(|inner| inner.indent > line.indent) {
                 next = inner.end;
             }
-            (start..next, line.end, ["():", "\n"])
+            let margin = &source[source[..line.code].rfind('\n').map_or(0, |end| end + 1)..line.code];
+            (start..next, line.end, [&source[start..line.end], margin, " ", "\n"])
         } else if let Some(end) = docstring_end(bytes, &line) {
-            (line.code..end, line.code, ["", ""])
+            (line.code..end, line.code, [""; 4])
         } else {
             continue;
         };
-        outline.text.extend([&source[copied..cut.start], head]);
+        outline.text.extend([&source[copied..cut.start], head, margin, space]);
         let at = outline.text.len();
         outline.text.extend(["0", tail]);
         copied = cut.end;
@@ -154,7 +155,7 @@ mod tests {
         let body = "  s = '''\nimport no\n'''\n# a remark\n  t = (\n1, '\\'#', \"(\")\n\n  u = \\\n2\n";
         let source = format!("class C:\n def f(a,\n  b):  # why:\n{body} def g(): return 1\nimport yes\n");
         let outline = outline(&source, 0..source.len(), "");
-        assert_eq!(outline.text, "class C:\n def f():0\n def g(): return 1\nimport yes\n");
+        assert_eq!(outline.text, "class C:\n def f(a,\n  b):  # why:\n  0\n def g(): return 1\nimport yes\n");
         let cut = &outline.cuts[0];
         assert_eq!(
             [&source[cut.range.start..cut.body], &source[cut.body..cut.range.end]],

@@ -1,12 +1,12 @@
 """The exceptions, and the built-in functions that can be written in Python."""
 
-from .target import fail, import_member, import_module, kind, read, unknown
+from .target import fail, fsdecode, import_member, import_module, kind, read, unknown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-NotImplemented = Ellipsis = property = staticmethod = classmethod = float = unknown
+NotImplemented = Ellipsis = float = unknown
 
 
 class _Object:
@@ -16,7 +16,6 @@ class _Object:
 class BaseException:
     def __init__(self, *args: "Any", **keywords: "Any") -> None:
         self.args = args
-        self.name = self.msg = self.errno = self.strerror = self.__cause__ = unknown
 
     def __str__(self) -> str:
         return str(self.args[0]) if len(self.args) == 1 else str(unknown)
@@ -40,7 +39,13 @@ class ImportError(Exception): ...
 class ModuleNotFoundError(ImportError): ...
 
 
-class OSError(Exception): ...
+class OSError(Exception):
+    def __new__(cls, *args: "Any", **keywords: "Any") -> "Any":
+        # Given an error number, Python picks the subclass that belongs to it.
+        return unknown if cls is OSError and len(args) > 1 and not isinstance(args[0], str) else object.__new__(cls)
+
+
+class IsADirectoryError(OSError): ...
 
 
 class FileNotFoundError(OSError): ...
@@ -58,7 +63,9 @@ class NotADirectoryError(OSError): ...
 class LookupError(Exception): ...
 
 
-class KeyError(LookupError): ...
+class KeyError(LookupError):
+    def __str__(self) -> str:
+        return str(unknown)
 
 
 class IndexError(LookupError): ...
@@ -83,6 +90,9 @@ class ArithmeticError(Exception): ...
 
 
 class OverflowError(ArithmeticError): ...
+
+
+class ZeroDivisionError(ArithmeticError): ...
 
 
 class AssertionError(Exception): ...
@@ -115,6 +125,9 @@ class Warning(Exception): ...
 class DeprecationWarning(Warning): ...
 
 
+class FutureWarning(Warning): ...
+
+
 class ImportWarning(Warning): ...
 
 
@@ -128,10 +141,18 @@ IOError = EnvironmentError = OSError
 
 
 class open:
-    def __init__(self, file: object, mode: str = "r", *args: object, **keywords: object) -> None:
-        self._path = file
-        if "r" in mode and kind(file) is None:
+    def __init__(
+        self, file: object, mode: str = "r", buffering: int = -1, encoding: "Any" = None, *rest: object, **more: object
+    ) -> None:
+        self._path = unknown if isinstance(file, int) else fsdecode(file)
+        self._encoding = "bytes" if "b" in mode else encoding or ""
+        self._is_at_start = "r" in mode and not rest and "newline" not in more
+        if "r" not in mode:
+            unknown()
+        elif kind(self._path) is None:
             fail("FileNotFoundError")
+        elif kind(self._path) == "folder":
+            fail("IsADirectoryError")
 
     def __enter__(self) -> "open":
         return self
@@ -139,10 +160,16 @@ class open:
     def __exit__(self, *exception: object) -> None: ...
 
     def __getattr__(self, name: str) -> "Any":
+        self._is_at_start = False
         return unknown
 
-    def read(self) -> str:
-        return read(self._path)
+    def __iter__(self) -> "Any":
+        return self.__getattr__("__iter__")
+
+    def read(self, size: "Any" = -1) -> "Any":
+        content = read(self._path, self._encoding) if self._is_at_start and size == -1 else unknown
+        self._is_at_start = False
+        return content
 
     def close(self) -> None: ...
 
@@ -160,18 +187,38 @@ def __import__(name: str, globals: "Any" = None, locals: object = None, fromlist
     return module
 
 
-def enumerate(items: "Any", start: int = 0) -> "Any":
-    for item in items:
+def enumerate(iterable: "Any", start: int = 0) -> "Any":
+    for item in iterable:
         yield start, item
         start += 1
 
 
 def filter(test: "Any", items: "Any") -> "Any":
-    return [item for item in items if (item if test is None else test(item))]
+    return (item for item in items if (item if test is None else test(item)))
 
 
-def map(function: "Any", items: "Any", *more: object) -> "Any":
-    return unknown if more else [function(item) for item in items]
+def map(function: "Any", items: "Any", *more: "Any") -> "Any":
+    if more:
+        return (function(*row) for row in zip(items, *more))
+    return (function(item) for item in items)
+
+
+def max(*args: "Any", key: "Any" = None, **default: "Any") -> "Any":
+    return _first(sorted(args[0] if len(args) == 1 else args, key=key, reverse=True), default)
+
+
+def min(*args: "Any", key: "Any" = None, **default: "Any") -> "Any":
+    return _first(sorted(args[0] if len(args) == 1 else args, key=key), default)
+
+
+def _first(items: "Any", keywords: "Any") -> "Any":
+    if items:
+        return items[0]
+    return keywords["default"] if "default" in keywords else fail("ValueError")
+
+
+def _fromkeys(keys: "Any", value: object = None) -> "Any":
+    return {key: value for key in keys}
 
 
 def exit(status: object = None) -> None:

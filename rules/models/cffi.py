@@ -1,8 +1,9 @@
 """`cffi`, from `cffi/api.py` and the reference of releases 1.15 and 2.0."""
 
+from os import environ
 from typing import Any
 
-from .target import defines, dlopen, find_library, import_module, unknown
+from .target import defines, dlopen, fail_for_want, find_library, fsdecode, import_module, unknown
 
 
 class _Library:
@@ -12,7 +13,7 @@ class _Library:
     def __getattr__(self, name: str) -> Any:
         # A name may also be a constant of the declarations, but a library that was not found has no functions.
         if self._load is None and not name[:2] == name[:2].upper() and defines(None, name) is False:
-            raise AttributeError(name)
+            return fail_for_want("AttributeError")
         return unknown
 
 
@@ -37,12 +38,12 @@ class FFI(CompiledFFI):
     def dlopen(self, name: Any, flags: int = 0) -> _Library:
         if name is None:
             return _Library(None)
-        if "." in str(name) or "/" in str(name):
+        if "." in fsdecode(name) or "/" in fsdecode(name):
             try:
                 return super().dlopen(name, flags)
             except OSError:
                 pass
-        path = find_library(name)
+        path = find_library(name, environ.get("LD_LIBRARY_PATH", ""), environ.get("LIBRARY_PATH", ""))
         if path is None:
             raise OSError(name)
         return super().dlopen(path, flags)

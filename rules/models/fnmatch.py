@@ -5,5 +5,5 @@ from .target import fnmatch
 fnmatchcase = fnmatch
 
 
-def filter(names: list[str], pattern: str) -> list[str]:
-    return [name for name in names if fnmatch(name, pattern)]
+def filter(names: list[str], pat: str) -> list[str]:
+    return [name for name in names if fnmatch(name, pat)]

@@ -1,15 +1,20 @@
 """`glob`."""
 
-from .target import fspath, join
+from typing import Any
+
+from .target import fspath, hole, unknown
 from .target import glob as _glob
 
 
-def glob(pathname: object, *, recursive: bool = False, root_dir: object = None) -> list[str]:
-    pattern = fspath(pathname) if recursive else fspath(pathname).replace("**", "*")
-    if root_dir is None:
-        return _glob(pattern)
-    return [path.removeprefix(join(root_dir, "")) for path in _glob(join(root_dir, pattern))]
+def glob(pathname: object, *, recursive: bool = False, root_dir: object = None, **others: object) -> list[str]:
+    if others:
+        return unknown
+    return _glob(hole if root_dir is None else root_dir, pathname, "recursive" if recursive else "plain")
 
 
-iglob = glob
-escape = fspath
+def iglob(pathname: object, **keywords: Any) -> object:
+    return iter(glob(pathname, **keywords))
+
+
+def escape(pathname: object) -> str:
+    return fspath(pathname).replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")

@@ -46,7 +46,7 @@ def _find_spec(name: str, folders: list[str] | None) -> "ModuleSpec | None":
     found = locate(name, folders)
     if found is None:
         return None
-    spec = ModuleSpec(name, _loader(name, found[0]), origin=found[0])
+    spec = ModuleSpec(name, unknown if found[0] is None else _loader(name, found[0]), origin=found[0])
     spec.submodule_search_locations = found[1] or None
     return spec
 

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from .target import import_module
+from .target import import_module, unknown
 
 
-def files(package: Any) -> Path:
+def files(package: Any = unknown, **anchor: object) -> Path:
     module = import_module(package, None) if isinstance(package, str) else package
-    return Path(module.__path__[0]) if module.__file__ is None else Path(module.__file__).parent
+    if module.__file__ is not None:
+        return Path(module.__file__).parent
+    return Path(module.__path__[0]) if len(module.__path__) == 1 else unknown
 
 
 def as_file(path: Path) -> Path:

@@ -3,7 +3,7 @@
 from importlib.machinery import ModuleSpec, _find_spec, _loader  # type: ignore[attr-defined]
 from typing import Any
 
-from .target import unknown
+from .target import fspath, unknown
 
 
 def find_spec(name: str, package: Any = None) -> object:
@@ -13,7 +13,7 @@ def find_spec(name: str, package: Any = None) -> object:
 
 
 def spec_from_file_location(name: str, location: Any = None, *, loader: Any = None, **keywords: object) -> object:
-    return ModuleSpec(name, loader or _loader(name, location), origin=location)
+    return ModuleSpec(name, loader or _loader(name, location), origin=location and fspath(location))
 
 
 def spec_from_loader(name: str, loader: Any, **keywords: object) -> object:

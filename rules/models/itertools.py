@@ -4,12 +4,16 @@ from typing import Any
 
 
 def chain(*iterables: Any) -> Any:
-    return [item for items in iterables for item in items]
+    return (item for items in iterables for item in items)
+
+
+chain.from_iterable = lambda iterables: (item for items in iterables for item in items)  # type: ignore[attr-defined]
 
 
 def product(*iterables: Any, repeat: int = 1) -> Any:
     rows: list[tuple[object, ...]] = [()]
+    pools = [list(items) for items in iterables]
     for _ in range(repeat):
-        for items in iterables:
+        for items in pools:
             rows = [(*row, item) for row in rows for item in items]
-    return rows
+    return iter(rows)

@@ -3,7 +3,7 @@
 import os.path as path
 from typing import Any
 
-from .target import architecture, fail, fspath, kind, unknown, variables
+from .target import architecture, fail, fsdecode, fsencode, fspath, is_link, kind, unknown, variables
 from .target import listdir as _listdir
 
 __absent__ = ["add_dll_directory", "startfile"]
@@ -13,7 +13,6 @@ sep, pathsep, extsep, curdir, pardir, linesep = "/", ":", ".", ".", "..", "\n"
 RTLD_LOCAL, RTLD_LAZY, RTLD_NOW, RTLD_NOLOAD, RTLD_DEEPBIND, RTLD_GLOBAL, RTLD_NODELETE = 0, 1, 2, 4, 8, 256, 4096
 environ = variables
 error = OSError
-fsdecode = fsencode = fspath
 
 
 class uname:
@@ -28,16 +27,24 @@ def getenv(key: str, default: object = None) -> object:
     return environ.get(key, default)
 
 
-def listdir(path: object) -> list[str]:
-    if kind(path) != "folder":
-        fail("FileNotFoundError")
+def listdir(path: object = ".") -> list[str]:
+    found = kind(path)
+    if found != "folder":
+        fail("FileNotFoundError" if found is None else "NotADirectoryError")
     return _listdir(path)
 
 
-def walk(top: str, *args: object, **keywords: object) -> Any:
-    if kind(top) == "folder":
-        names = _listdir(top)
-        folders = [name for name in names if kind(path.join(top, name)) == "folder"]
-        yield top, folders, [name for name in names if name not in folders]
-        for folder in folders:
-            yield from walk(path.join(top, folder))
+def walk(top: Any, topdown: bool = True, onerror: object = None, followlinks: bool = False) -> Any:
+    top = fspath(top)
+    if kind(top) != "folder":
+        return
+    names = _listdir(top)
+    folders = [name for name in names if kind(path.join(top, name)) == "folder"]
+    files = [name for name in names if name not in folders]
+    if topdown:
+        yield top, folders, files
+    for folder in folders:
+        if followlinks or not is_link(path.join(top, folder)):
+            yield from walk(path.join(top, folder), topdown, onerror, followlinks)
+    if not topdown:
+        yield top, folders, files

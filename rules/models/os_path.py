@@ -1,9 +1,17 @@
 """`os.path`."""
 
-from .target import basename, dirname, fspath, hole, join, kind, normpath, realpath
+from .target import basename, dirname, fail, fsdecode, fspath, hole, is_link, join, kind, normpath
+from .target import realpath as _realpath
 
 sep, pathsep, pardir, curdir = "/", ":", "..", "."
 normcase = fspath
+islink = is_link
+
+
+def realpath(filename: object, *, strict: bool = False) -> str:
+    if strict and kind(filename) is None:
+        fail("FileNotFoundError")
+    return _realpath(filename)
 
 
 def exists(path: object) -> bool:
@@ -19,7 +27,7 @@ def isdir(path: object) -> bool:
 
 
 def isabs(path: object) -> bool:
-    return fspath(path).startswith("/")
+    return fsdecode(path).startswith("/")
 
 
 def abspath(path: object) -> str:
@@ -27,7 +35,9 @@ def abspath(path: object) -> str:
 
 
 def expanduser(path: object) -> str:
-    return hole if fspath(path).startswith("~") else fspath(path)
+    if not fsdecode(path).startswith("~"):
+        return fspath(path)
+    return hole + "/" + basename(path) if "/" in fspath(path) else hole
 
 
 def split(path: object) -> tuple[str, str]:

@@ -3,19 +3,19 @@
 from .target import architecture, install_folder, major, minor, prefix, standard_library, suffixes, unknown
 
 _VARIABLES = {
+    **unknown,
     "EXT_SUFFIX": suffixes[0],
     "SOABI": suffixes[0][1:-3],
     "SHLIB_SUFFIX": ".so",
     "py_version_short": f"{major}.{minor}",
-    **unknown,
 }
 _PATHS = {
+    **unknown,
     "purelib": install_folder,
     "platlib": install_folder,
     "stdlib": standard_library,
     "data": prefix,
     "scripts": prefix + "/bin",
-    **unknown,
 }
 
 

@@ -1,15 +1,29 @@
 //! Attributes of modules, classes and instances.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use super::evaluator::{Eval, Evaluator, Exit, Jump};
 use super::heap::{Kind, Lookup};
 use super::request::Loader;
-use super::value::{Definition, SpaceId, Value};
+use super::value::{Definition, Descriptor, Function, SpaceId, Value};
 
 const LONGEST_NAME: usize = 200;
 /// The fields of `sys.version_info`, the one named tuple that decides loads.
 const VERSION_FIELDS: [&str; 5] = ["major", "minor", "micro", "releaselevel", "serial"];
+/// Attributes that every module has, and that every instance has. `__getattr__` is never asked for these.
+const OF_MODULES: [&str; 6] = ["__doc__", "__spec__", "__loader__", "__class__", "__builtins__", "__cached__"];
+const OF_INSTANCES: [&str; 8] =
+    ["__doc__", "__module__", "__init__", "__repr__", "__str__", "__eq__", "__hash__", "__setattr__"];
+/// The public methods of the built-in types.
+const STRING_METHODS: &str = "capitalize casefold center count decode encode endswith expandtabs find format \
+    format_map hex index isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable isspace \
+    istitle isupper join ljust lower lstrip maketrans partition removeprefix removesuffix replace rfind rindex rjust \
+    rpartition rsplit rstrip split splitlines startswith strip swapcase title translate upper zfill";
+const LIST_METHODS: &str = "append clear copy count extend index insert pop remove reverse sort";
+const SET_METHODS: &str = "add clear copy difference difference_update discard intersection intersection_update \
+    isdisjoint issubset issuperset pop remove symmetric_difference symmetric_difference_update union update";
+const DICT_METHODS: &str = "clear copy fromkeys get items keys pop popitem setdefault update values";
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn attribute(&mut self, object: &Value<'a>, name: &str) -> Eval<Value<'a>> {
@@ -21,6 +35,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Lookup::Missing if matches!(object, Value::None) => this.fail_for_want("AttributeError"),
             Lookup::Missing => match this.fallback(object) {
+                Some(fallback) if this.heap.is_modelled(object) => this.call_with(&fallback, vec![Value::text(name)]),
                 Some(fallback) => this.ask_fallback(&fallback, name),
                 None => this.fail("AttributeError"),
             },
@@ -66,56 +81,167 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 let field = VERSION_FIELDS.iter().zip(values.iter()).find(|(field, _)| **field == name);
                 Lookup::Found(field.map(|(_, value)| value.clone()).unwrap_or_default())
             }
-            Value::Str(_) | Value::List(_) | Value::Dict(_) if !name.starts_with("__") => {
-                Lookup::Found(Value::method(Value::Named(name.into()), object.clone()))
-            }
-            Value::Builtin("object") if name == "__new__" => Lookup::Found(Value::Builtin("instance")),
-            Value::Function(function) if name == "__name__" => match function.definition {
-                Definition::Def(definition) if !function.is_decorated => Lookup::Found(Value::text(&definition.name)),
-                _ => Lookup::Found(Value::Unknown),
+            Value::Str(_) | Value::Bytes(_) | Value::List(_) | Value::Dict(_) => self.find_builtin_method(object, name),
+            Value::Descriptor(descriptor) => match (&**descriptor, name) {
+                (Descriptor::Property { .. }, "getter" | "setter" | "deleter") => {
+                    Lookup::Found(builtin_method(object, name))
+                }
+                (Descriptor::StaticMethod(function) | Descriptor::ClassMethod(function), "__func__")
+                | (Descriptor::Property { getter: function, .. }, "fget") => Lookup::Found(function.clone()),
+                _ => Lookup::Perhaps(Value::Unknown),
             },
-            Value::Super(class, receiver) => {
-                let Value::Object(id) = **receiver else { return Ok(Lookup::Perhaps(Value::Unknown)) };
-                let own = self.heap.class_of(receiver).unwrap_or(id);
-                let skipped =
-                    self.heap.lineage(own).position(|ancestor| ancestor == *class).map_or(usize::MAX, |at| at + 1);
-                Lookup::Found(match self.heap.inherited(own, skipped, name) {
-                    Some(member) => self.bound(member, own, (name != "__new__").then_some(receiver.as_ref()))?,
-                    None if name == "__new__" => Value::Builtin("instance"),
-                    None if name == "__init__" && !self.heap.has_unknown_base(own) => Value::Builtin("print"),
-                    None => Value::Unknown,
-                })
-            }
+            Value::Builtin(class) => match (*class, name) {
+                ("object" | "type", "__new__") => Lookup::Found(Value::Builtin("instance")),
+                ("object" | "type", "__setattr__") => Lookup::Found(Value::Builtin("store")),
+                ("object" | "type", "__init__") => Lookup::Found(Value::Builtin("nothing")),
+                ("type", "__call__") => Lookup::Found(Value::Builtin("construct")),
+                ("dict", "fromkeys") => Lookup::Found(self.heap.get(self.builtins, "_fromkeys").or(Value::Unknown)),
+                _ => Lookup::Perhaps(Value::Unknown),
+            },
+            Value::Function(function) => self.find_in_function(function, name),
+            Value::Derived(sources) => Lookup::Perhaps(self.attribute_of_derived(sources, name)),
+            Value::Super(class, receiver) => Lookup::Found(self.find_in_ancestors(*class, receiver, name)?),
             Value::Object(id) if name == "__dict__" => Lookup::Found(Value::Dict(*id)),
-            Value::Object(id) => self.find_in_object(*id, name)?,
+            Value::Object(id) => match self.heap.space(*id).kind.clone() {
+                Kind::Module(module) => self.find_in_module(*id, &module, name),
+                Kind::Class(_) => self.find_in_class(*id, name)?,
+                Kind::Instance(class) => self.find_in_instance(*id, class, name)?,
+                Kind::Plain => Lookup::Perhaps(Value::Unknown),
+            },
             _ => Lookup::Perhaps(Value::Unknown),
         })
     }
 
-    fn find_in_object(&mut self, id: SpaceId, name: &str) -> Eval<Lookup<'a>> {
-        let (object, own) = (Value::Object(id), self.heap.get(id, name));
-        let class = match self.heap.space(id).kind.clone() {
-            Kind::Class(..) => id,
-            Kind::Instance(class) if name == "__class__" => return Ok(Lookup::Found(Value::Object(class))),
-            _ if own.exists() != Some(false) => return Ok(own),
-            Kind::Instance(class) => class,
-            // Code that is not followed can set a module's names, so only a model can say that one is absent.
-            Kind::Module(module) => {
-                let absent = self.heap.items(&self.heap.get(id, "__absent__").or(Value::Unknown)).values;
-                let is_absent = absent.iter().any(|absent| absent.as_str() == Some(name));
-                let is_asked = is_absent || self.fallback(&object).is_some();
-                return Ok(if is_asked { Lookup::Missing } else { Lookup::Perhaps(named(&module, name)) });
-            }
-            Kind::Plain => return Ok(Lookup::Perhaps(Value::Unknown)),
+    fn find_builtin_method(&self, object: &Value<'a>, name: &str) -> Lookup<'a> {
+        let methods = match self.heap.type_name(object) {
+            Some("str") if !matches!(name, "decode" | "hex") => STRING_METHODS,
+            Some("bytes") if !matches!(name, "encode" | "format") => STRING_METHODS,
+            Some("str" | "bytes") => return Lookup::Missing,
+            Some("list") => LIST_METHODS,
+            Some("set") => SET_METHODS,
+            Some("dict") => DICT_METHODS,
+            _ => "",
         };
-        let is_open = name.starts_with("__")
-            || self.heap.has_unknown_base(class)
-            || [id].into_iter().chain(self.heap.lineage(class)).any(|space| self.heap.space(space).is_open);
-        Ok(match self.heap.inherited(class, 0, name) {
-            Some(member) => Lookup::Found(self.bound(member, class, (class != id).then_some(&object))?),
-            None if is_open && self.fallback(&object).is_none() => Lookup::Perhaps(Value::Unknown),
-            None => Lookup::Missing,
+        let method = builtin_method(object, name);
+        if methods.split(' ').any(|known| known == name) {
+            return Lookup::Found(method);
+        }
+        // Calling what may be a method that changes its receiver must still be seen to do so.
+        Lookup::Perhaps(if matches!(object, Value::List(_) | Value::Dict(_)) { method } else { Value::Unknown })
+    }
+
+    fn find_in_function(&self, function: &Rc<Function<'a>>, name: &str) -> Lookup<'a> {
+        let own = self.heap.function_attribute(function, name);
+        let usual = match (name, function.definition) {
+            ("__name__", Definition::Def(definition)) => Value::text(&definition.name),
+            ("__name__" | "__qualname__" | "__module__" | "__doc__", _) => Value::Unknown,
+            _ if own.exists() == Some(true) => return own,
+            _ => return Lookup::Perhaps(own.or(Value::Unknown)),
+        };
+        Lookup::Found(own.or(usual))
+    }
+
+    /// An attribute of `super()`.
+    fn find_in_ancestors(&mut self, class: SpaceId, receiver: &Value<'a>, name: &str) -> Eval<Value<'a>> {
+        let Value::Object(id) = *receiver else { return Ok(Value::Unknown) };
+        let is_subclass = self.heap.lineage(id).any(|ancestor| ancestor == class);
+        let metaclass = self.heap.class(id).and_then(|own| own.metaclass).filter(|_| !is_subclass);
+        let own = self.heap.class_of(receiver).or(metaclass).unwrap_or(id);
+        let Some(place) = self.heap.lineage(own).position(|ancestor| ancestor == class) else {
+            return Ok(Value::Unknown);
+        };
+        let is_opaque = self.heap.class(own).is_none_or(|own| own.is_opaque);
+        let is_plain = !self.heap.has_unknown_base(own) || (metaclass.is_some() && !is_opaque);
+        Ok(match (self.heap.inherited(own, place + 1, name), name) {
+            (Some(member), "__init_subclass__") => self.bound_to_class(member, own)?,
+            (Some(member), _) => self.bound(member, own, (name != "__new__" && own != id).then_some(receiver))?,
+            (None, "__new__") => Value::Builtin("instance"),
+            (None, "__init_subclass__") => Value::Builtin("nothing"),
+            (None, "__init__") if is_plain => Value::Builtin("nothing"),
+            (None, "__setattr__") if is_plain => Value::method(Value::Builtin("store"), receiver.clone()),
+            (None, "__call__") if metaclass.is_some() => Value::method(Value::Builtin("construct"), receiver.clone()),
+            (None, "__setattr__") => Value::method(Value::Unknown, receiver.clone()),
+            (None, _) => Value::Unknown,
         })
+    }
+
+    /// Code that is not followed can set a module's names, so only a model can say that one is absent.
+    fn find_in_module(&self, id: SpaceId, module: &str, name: &str) -> Lookup<'a> {
+        let own = self.heap.get(id, name);
+        if own.exists() != Some(false) {
+            return own;
+        }
+        if OF_MODULES.contains(&name) {
+            return Lookup::Found(Value::Unknown);
+        }
+        let absent = self.heap.items(&self.heap.get(id, "__absent__").or(Value::Unknown)).values;
+        let is_absent = absent.iter().any(|absent| absent.as_str() == Some(name));
+        let is_asked = is_absent || self.fallback(&Value::Object(id)).is_some();
+        if is_asked { Lookup::Missing } else { Lookup::Perhaps(named(module, name)) }
+    }
+
+    fn find_in_class(&mut self, id: SpaceId, name: &str) -> Eval<Lookup<'a>> {
+        let Some(class) = self.heap.class(id) else { return Ok(Lookup::Missing) };
+        let metaclass = class.metaclass;
+        if let Some(member) = self.heap.inherited(id, 0, name) {
+            return Ok(Lookup::Found(self.bound(member, id, None)?));
+        }
+        if name == "__name__" {
+            return Ok(Lookup::Found(class.name.clone().map_or(Value::Unknown, Value::Str)));
+        }
+        if let Some(metaclass) = metaclass
+            && let Some(member) = self.heap.inherited(metaclass, 0, name)
+        {
+            return Ok(Lookup::Found(self.bound(member, metaclass, Some(&Value::Object(id)))?));
+        }
+        if name == "__new__" {
+            return Ok(Lookup::Found(Value::Builtin("instance")));
+        }
+        let is_open =
+            self.is_open(id, name) || name == "mro" || self.heap.may_define(&Value::Object(id), "__getattr__");
+        Ok(if is_open { Lookup::Perhaps(Value::Unknown) } else { Lookup::Missing })
+    }
+
+    fn find_in_instance(&mut self, id: SpaceId, class: SpaceId, name: &str) -> Eval<Lookup<'a>> {
+        let instance = Value::Object(id);
+        if name == "__class__" {
+            return Ok(Lookup::Found(Value::Object(class)));
+        }
+        let own = self.heap.get(id, name);
+        let member = self.heap.inherited(class, 0, name);
+        let found = match member {
+            Some(member) if own.exists() != Some(true) || self.is_data_descriptor(&member) => {
+                // Code that was not followed may have given the instance a value of its own.
+                let may_be_hidden = self.heap.space(id).is_open && member.is_data();
+                let value = self.bound(member, class, Some(&instance))?;
+                let value = if may_be_hidden { value.or(&Value::Unknown) } else { value };
+                Lookup::Found(if own.exists().is_none() { own.or(value) } else { value })
+            }
+            _ if own.exists() != Some(false) => own,
+            _ if OF_INSTANCES.contains(&name) => Lookup::Found(Value::Unknown),
+            _ if self.fallback(&instance).is_some() => Lookup::Missing,
+            _ if self.heap.has_unknown_base(class) => Lookup::Perhaps(Value::Unknown),
+            _ if self.heap.space(id).is_open || self.is_open(class, name) => Lookup::Perhaps(Value::Unknown),
+            _ => Lookup::Missing,
+        };
+        if self.heap.inherited(class, 0, "__getattribute__").is_some() {
+            return Ok(Lookup::Perhaps(found.value().map_or(Value::Unknown, |value| value.or(&Value::Unknown))));
+        }
+        Ok(found)
+    }
+
+    /// Whether a class may have an attribute that was not seen to be set. A model leaves out what does not matter.
+    fn is_open(&self, class: SpaceId, name: &str) -> bool {
+        let is_partial = |id| self.heap.space(id).is_open || self.heap.class(id).is_some_and(|class| class.is_model);
+        let is_marker = |id| self.heap.size(id) == 0 && !self.heap.space(id).is_open;
+        name.starts_with("__")
+            || self.heap.has_unknown_base(class)
+            || self.heap.lineage(class).any(|ancestor| is_partial(ancestor) && !is_marker(ancestor))
+    }
+
+    fn is_data_descriptor(&self, member: &Value<'a>) -> bool {
+        let is_property = matches!(member, Value::Descriptor(own) if matches!(**own, Descriptor::Property { .. }));
+        is_property || self.special_method(member, "__set__").is_some()
     }
 
     /// The `__getattr__` of a module or an instance.
@@ -129,22 +255,43 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     /// What a member of a class is, when it is reached through the class or an instance.
-    fn bound(&mut self, member: Value<'a>, class: SpaceId, instance: Option<&Value<'a>>) -> Eval<Value<'a>> {
-        let Value::Function(function) = &member else {
-            // An instance in a class may be a descriptor, whose `__get__` is not followed.
-            let class = self.heap.class_of(&member);
-            let is_descriptor = class.is_some_and(|class| self.heap.inherited(class, 0, "__get__").is_some());
-            return Ok(if is_descriptor { Value::Unknown } else { member });
-        };
-        Ok(match instance {
-            _ if function.has_decorator(&["staticmethod"]) => member,
-            _ if function.has_decorator(&["classmethod"]) => Value::method(member, Value::Object(class)),
-            Some(instance) if function.has_decorator(&["property", "cached_property"]) => {
-                self.call_with(&member, vec![instance.clone()])?
+    pub(super) fn bound(&mut self, member: Value<'a>, class: SpaceId, instance: Option<&Value<'a>>) -> Eval<Value<'a>> {
+        Ok(match (&member, instance) {
+            (Value::Function(_), Some(instance)) => Value::method(member, instance.clone()),
+            (Value::Descriptor(descriptor), _) => match (&**descriptor, instance) {
+                (Descriptor::StaticMethod(function), _) => function.clone(),
+                (Descriptor::ClassMethod(function), _) => Value::method(function.clone(), Value::Object(class)),
+                (Descriptor::Property { getter, .. }, Some(instance)) => {
+                    self.call_with(getter, vec![instance.clone()])?
+                }
+                (Descriptor::Property { .. }, None) => member,
+            },
+            (Value::OneOf(_), _) => {
+                self.each_alternative(&member, |this, one| this.bound(one.clone(), class, instance))?
             }
-            Some(instance) => Value::method(member, instance.clone()),
-            None => member,
+            (Value::Derived(sources), _) => {
+                let mut bound = Vec::new();
+                for source in sources.iter() {
+                    self.perhaps(|this| this.bound(source.clone(), class, instance).map(|one| bound.push(one)));
+                }
+                Value::derived(&bound)
+            }
+            (Value::Object(_), _) if self.special_method(&member, "__get__").is_some() => {
+                let instance = instance.cloned().unwrap_or(Value::None);
+                self.call_method(&member, "__get__", vec![instance, Value::Object(class)])?
+            }
+            _ if member.is_data() && self.heap.class(class).is_some_and(|class| class.is_opaque) => {
+                // The value may as well be the one that was written, and then the caller may change it.
+                self.forget(&member);
+                Value::derived([&member])
+            }
+            _ => member,
         })
+    }
+
+    /// A hook that is a class method whether or not it is decorated as one.
+    pub(super) fn bound_to_class(&mut self, hook: Value<'a>, class: SpaceId) -> Eval<Value<'a>> {
+        self.bound(hook, class, Some(&Value::Object(class)))
     }
 
     /// What an object holds itself under a name.
@@ -152,17 +299,61 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if let Value::Object(id) = *object { self.heap.get(id, name).value() } else { None }
     }
 
+    /// A special method of an instance, as its class has it.
+    pub(super) fn special_method(&self, object: &Value<'a>, name: &str) -> Option<Value<'a>> {
+        self.heap.inherited(self.heap.class_of(object)?, 0, name)
+    }
+
+    pub(super) fn bound_special_method(&mut self, object: &Value<'a>, name: &str) -> Eval<Option<Value<'a>>> {
+        let Some((class, method)) = self.heap.class_of(object).zip(self.special_method(object, name)) else {
+            return Ok(None);
+        };
+        self.step(|this| this.bound(method, class, Some(object))).map(Some)
+    }
+
     /// Calls a special method of an instance. Without one, the result is unknown.
     pub(super) fn call_method(&mut self, object: &Value<'a>, name: &str, arguments: Vec<Value<'a>>) -> Eval<Value<'a>> {
-        match self.heap.class_of(object).and_then(|class| self.heap.inherited(class, 0, name)) {
-            Some(method) => self.call_with(&Value::method(method, object.clone()), arguments),
+        match self.bound_special_method(object, name)? {
+            Some(method) => self.call_with(&method, arguments),
             None => Ok(Value::Unknown),
         }
     }
 
+    /// `object.name = value`.
+    pub(super) fn assign_attribute(&mut self, object: &Value<'a>, name: Cow<'a, str>, value: Value<'a>) -> Eval<()> {
+        let assign = |this: &mut Self, object: &Value<'a>| match this.special_method(object, "__setattr__") {
+            Some(_) => this.call_method(object, "__setattr__", vec![Value::text(&name), value.clone()]),
+            None => this.store_attribute(object, name.clone(), value.clone()),
+        };
+        self.each_alternative(object, assign).map(drop)
+    }
+
+    /// `object.__setattr__`, which gives the value to a property or another descriptor if the class has one.
+    pub(super) fn store_attribute(
+        &mut self,
+        object: &Value<'a>,
+        name: Cow<'a, str>,
+        value: Value<'a>,
+    ) -> Eval<Value<'a>> {
+        match self.special_method(object, &name).filter(|member| self.is_data_descriptor(member)) {
+            Some(Value::Descriptor(descriptor)) => match &*descriptor {
+                Descriptor::Property { setter: Value::None, .. } => self.fail("AttributeError"),
+                Descriptor::Property { setter, .. } => self.call_with(setter, vec![object.clone(), value]),
+                _ => Ok(Value::None),
+            },
+            Some(descriptor) => self.call_method(&descriptor, "__set__", vec![object.clone(), value]),
+            None => {
+                self.set_attribute(object, name, value);
+                Ok(Value::None)
+            }
+        }
+    }
+
+    /// Puts a value in an object, without running any of its code.
     pub(super) fn set_attribute(&mut self, object: &Value<'a>, name: Cow<'a, str>, value: Value<'a>) {
         match object {
             Value::Object(id) => self.heap.set(*id, name, value),
+            Value::Function(function) => self.heap.set_function_attribute(function, name, value),
             Value::OneOf(objects) => {
                 for object in objects.iter() {
                     self.perhaps(|this| {
@@ -174,6 +365,19 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             _ => {}
         }
     }
+}
+
+/// A method of a built-in type, bound to its receiver.
+fn builtin_method<'a>(receiver: &Value<'a>, name: &str) -> Value<'a> {
+    Value::method(Value::Builtin("method"), Value::tuple([receiver.clone(), Value::text(name)]))
+}
+
+/// What `getter`, `setter` or `deleter` makes of a property.
+pub(super) fn changed_property<'a>(property: &Descriptor<'a>, method: &str, function: Value<'a>) -> Value<'a> {
+    let Descriptor::Property { getter, setter } = property else { return Value::Unknown };
+    let getter = if method == "getter" { &function } else { getter };
+    let setter = if method == "setter" { &function } else { setter };
+    Value::Descriptor(Rc::new(Descriptor::Property { getter: getter.clone(), setter: setter.clone() }))
 }
 
 fn named<'a>(path: &str, name: &str) -> Value<'a> {

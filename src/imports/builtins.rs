@@ -3,87 +3,172 @@
 use std::rc::Rc;
 
 use super::calls::Arguments;
-use super::containers::sorted;
 use super::evaluator::{Eval, Evaluator, Frame};
-use super::heap::{Items, Kind, Lookup};
+use super::generators::Action;
+use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
-use super::value::{MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value, all, any};
+use super::value::{Descriptor, HOLE, MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value};
 
-pub(super) const NAMES: &str = "all any bool bytes callable compile dict exec frozenset getattr globals hasattr int \
-    isinstance iter len list locals next object print range reversed set setattr sorted str super tuple type vars zip";
+pub(super) const NAMES: &str = "all any bool bytes callable classmethod compile delattr dict exec frozenset getattr \
+    globals hasattr int isinstance issubclass iter len list locals next object print property range reversed set \
+    setattr sorted staticmethod str super tuple type vars zip";
+/// A longer range has unknown items.
+const LONGEST_RANGE: usize = MOST_ITEMS / 16;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn builtin(&mut self, name: &str, arguments: &Arguments<'a>) -> Eval<Value<'a>> {
-        let (first, second, count) = (arguments.at(0), arguments.at(1), arguments.positional.len());
+        let first = arguments.at(0);
         Ok(match name {
-            "print" => Value::None,
-            "object" => self.exception("_Object", Value::Unknown),
-            "bool" => self.heap.truth(&first).into(),
-            "int" if count == 1 => {
-                let number = first.as_int().or_else(|| first.as_str()?.trim().parse().ok());
-                number.map_or_else(|| self.unknown_call(), Value::Int)
-            }
-            "str" if count == 1 => self.each_alternative(&first, |this, value| this.text(value).map(Value::text))?,
-            "len" => {
-                let length = first
-                    .as_str()
-                    .map(|text| text.chars().count())
-                    .or_else(|| Some(self.heap.items(&first).exact()?.len()));
-                length.map_or(Value::Unknown, |length| Value::Int(length as i64))
-            }
-            "isinstance" => self.heap.is_instance(&first, &second).into(),
-            "callable" => matches!(first, Value::Function(_) | Value::Method(_)).then_some(true).into(),
-            "type" if count == 1 => self.heap.class_of(&first).map_or(Value::Unknown, Value::Object),
-            "getattr" | "hasattr" | "setattr" => {
-                self.each_alternative(&second, |this, key| this.reflect(name, key, arguments))?
-            }
-            "globals" => Value::Dict(self.frame.scope.globals()),
-            "locals" | "vars" if count == 0 => Value::Dict(self.frame.scope.space),
-            "vars" => self.attribute(&first, "__dict__")?,
+            "print" | "nothing" => Value::None,
             "dict" => {
                 let dict = self.heap.new_space(Kind::Plain);
-                self.fill_dict(dict, arguments);
+                self.fill_dict(dict, arguments)?;
                 Value::Dict(dict)
             }
-            "list" | "set" | "frozenset" | "tuple" | "iter" | "sorted" | "reversed" | "any" | "all" => {
-                let items =
-                    if count == 0 && !arguments.has_unknown { Items::exactly([]) } else { self.iterate(&first)? };
-                self.of_items(name, items, arguments)
+            "sorted" => {
+                let items = self.iterate(&first)?;
+                let items = self.sorted(Items { known_places: 0, ..items }, arguments)?;
+                self.heap.new_list(items)
             }
-            "zip" => self.zip(&arguments.positional)?,
-            "range" => self.range(&arguments.positional).unwrap_or_default(),
-            "next" => self.next(&first, arguments.positional.get(1))?,
-            "super" => match (&first, &self.frame.receiver) {
-                (&Value::Object(class), _) => Value::Super(class, Rc::new(second)),
-                (_, Some((class, receiver))) if count == 0 => Value::Super(*class, Rc::new(receiver.clone())),
-                _ => Value::Unknown,
-            },
-            "instance" => match first {
-                Value::Object(class) => Value::Object(self.heap.new_space(Kind::Instance(class))),
-                _ => Value::Unknown,
+            "property" => {
+                let part = |place, name| arguments.positional.get(place).or(arguments.keyword(name)).cloned();
+                let absent = if arguments.has_unknown { Value::Unknown } else { Value::None };
+                let getter = part(0, "fget").unwrap_or_default();
+                Value::Descriptor(Rc::new(Descriptor::Property { getter, setter: part(1, "fset").unwrap_or(absent) }))
+            }
+            "bytes" if matches!(first, Value::Str(_)) && arguments.values().count() > 1 => {
+                let encoding = Arguments { positional: arguments.positional[1..].to_vec(), ..arguments.clone() };
+                let text = self.text(&first)?;
+                self.string_method(&text, "encode", &encoding)?
+            }
+            "instance" => self.new_object(arguments)?,
+            "construct" => match (first, arguments.positional.get(1..)) {
+                (Value::Object(class), Some(rest)) => {
+                    self.construct(class, Arguments { positional: rest.to_vec(), ..arguments.clone() })?
+                }
+                _ => self.not_followed(arguments),
             },
             "compile" => first,
             "exec" => self.exec(&first, arguments.positional.get(1..).unwrap_or_default())?,
-            _ => self.target(name, arguments)?,
+            _ => match self.positional_builtin(name, arguments)? {
+                Some(value) => value,
+                None if NAMES.split(' ').any(|known| known == name) => self.unknown_result(arguments),
+                None => self.target(name, arguments)?,
+            },
         })
     }
 
-    fn unknown_call(&mut self) -> Value<'a> {
-        self.may_fail(None);
-        Value::Unknown
+    /// The built-ins that are worked out only if their arguments are given by place.
+    fn positional_builtin(&mut self, name: &str, arguments: &Arguments<'a>) -> Eval<Option<Value<'a>>> {
+        if !arguments.is_positional() {
+            return Ok(None);
+        }
+        Ok(Some(match (name, &arguments.positional[..]) {
+            ("object", []) => self.exception("_Object", Value::Unknown),
+            ("bool", [value]) => self.truth(value)?.into(),
+            ("int", [value]) => return Ok(integer(value).map(Value::Int)),
+            ("str", [value]) => self.each_alternative(value, |this, value| this.text(value).map(Value::text))?,
+            ("len", [value]) => self.length(value)?,
+            ("isinstance", [value, class]) => self.heap.is_instance(value, class).into(),
+            ("issubclass", [Value::Object(own), class]) if self.heap.class(*own).is_some() => {
+                self.heap.is_subclass(*own, class).into()
+            }
+            ("callable", [value]) => self.is_callable(value).into(),
+            ("type", [value]) => match self.heap.class_of(value) {
+                Some(class) => Value::Object(class),
+                None => self.heap.type_name(value).map_or(Value::Unknown, Value::Builtin),
+            },
+            ("type", [name, bases, namespace]) => self.new_class(&Arguments::of([
+                Value::Builtin("type"),
+                name.clone(),
+                bases.clone(),
+                namespace.clone(),
+            ]))?,
+            ("staticmethod", [function]) => Value::Descriptor(Rc::new(Descriptor::StaticMethod(function.clone()))),
+            ("classmethod", [function]) => Value::Descriptor(Rc::new(Descriptor::ClassMethod(function.clone()))),
+            ("getattr" | "hasattr" | "setattr" | "delattr" | "store", [_, key, ..]) => {
+                self.each_alternative(key, |this, key| this.reflect(name, key, arguments))?
+            }
+            ("globals", []) => Value::Dict(self.frame.scope.globals()),
+            ("locals" | "vars", []) => Value::Dict(self.frame.scope.space),
+            ("vars", [object]) => self.attribute(object, "__dict__")?,
+            ("list" | "set" | "frozenset" | "tuple", []) => self.of_items(name, Items::exactly([])),
+            ("iter", [iterator @ Value::List(id)]) if self.heap.collection(*id) == Collection::Iterator => {
+                iterator.clone()
+            }
+            ("list" | "set" | "frozenset" | "tuple" | "iter" | "reversed", [iterable]) => {
+                let items = self.iterate(iterable)?;
+                self.of_items(name, items)
+            }
+            ("any" | "all", [iterable]) => {
+                let decisive = name == "any";
+                self.search(iterable, Action::ReturnAt(decisive), |_| Ok(Value::Bool(!decisive)))?
+            }
+            ("zip", iterables) => self.zip(iterables)?,
+            ("range", bounds) => self.range(bounds).unwrap_or_default(),
+            ("next", [iterator, default @ ..]) => self.next(iterator, default.first())?,
+            ("super", [Value::Object(class), receiver]) => Value::Super(*class, Rc::new(receiver.clone())),
+            ("super", []) => match &self.frame.receiver {
+                Some((class, receiver)) => Value::Super(*class, Rc::new(receiver.clone())),
+                None => Value::Unknown,
+            },
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `object.__new__`, or for a metaclass `type.__new__`.
+    fn new_object(&mut self, arguments: &Arguments<'a>) -> Eval<Value<'a>> {
+        match &arguments.positional[..] {
+            [_, _, Value::Tuple(_), Value::Dict(_)] => self.new_class(arguments),
+            // A metaclass has given something that is not known.
+            [_, _, _, _] => Ok(self.unknown_result(arguments)),
+            [Value::Object(class), ..] if self.heap.class(*class).is_some() => {
+                Ok(Value::Object(self.heap.new_space(Kind::Instance(*class))))
+            }
+            _ => Ok(Value::Unknown),
+        }
+    }
+
+    fn length(&mut self, value: &Value<'a>) -> Eval<Value<'a>> {
+        let length = match value {
+            Value::Str(_) => value.as_str().map(|text| text.chars().count()),
+            Value::Bytes(text) => (!text.contains(HOLE)).then_some(text.len()),
+            Value::Object(_) => return self.call_method(value, "__len__", Vec::new()),
+            Value::None | Value::Int(_) => return self.fail("TypeError"),
+            Value::List(id) if self.heap.collection(*id) == Collection::Iterator => return self.fail("TypeError"),
+            _ => self.heap.items(value).complete().map(|values| values.len()),
+        };
+        self.steps += length.unwrap_or(0) as u64 / 64;
+        Ok(length.map_or(Value::Unknown, |length| Value::Int(length as i64)))
+    }
+
+    fn is_callable(&self, value: &Value<'a>) -> Option<bool> {
+        match value {
+            Value::Function(_) | Value::Builtin(_) => Some(true),
+            Value::Method(method) => matches!(method.0, Value::Function(_)).then_some(true),
+            Value::Object(id) => self.heap.class(*id).map(|_| true),
+            _ => self.heap.type_name(value).map(|_| false),
+        }
     }
 
     fn reflect(&mut self, function: &str, name: &Value<'a>, arguments: &Arguments<'a>) -> Eval<Value<'a>> {
         let object = arguments.at(0);
         let Some(name) = name.as_str() else {
-            if function == "setattr" {
-                self.heap.expose(&object);
+            if !matches!(function, "getattr" | "hasattr") {
+                self.forget(&object);
             }
+            self.may_fail(Some("AttributeError"));
             return Ok(Value::Unknown);
         };
         match (function, arguments.positional.get(2)) {
             ("setattr", _) => {
-                self.set_attribute(&object, name.to_owned().into(), arguments.at(2));
+                self.assign_attribute(&object, name.to_owned().into(), arguments.at(2)).map(|()| Value::None)
+            }
+            ("store", _) => self.store_attribute(&object, name.to_owned().into(), arguments.at(2)),
+            ("delattr", _) => {
+                if let Value::Object(id) = object {
+                    self.heap.remove(id, name);
+                }
                 Ok(Value::None)
             }
             ("hasattr", _) => {
@@ -101,22 +186,20 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
-    fn of_items(&mut self, function: &str, mut items: Items<'a>, arguments: &Arguments<'a>) -> Value<'a> {
-        let truths = || items.values.iter().map(|value| self.heap.truth(value));
+    fn of_items(&mut self, function: &str, mut items: Items<'a>) -> Value<'a> {
         match function {
-            "any" | "all" if !items.is_exact => return Value::Unknown,
-            "any" => return any(truths()).into(),
-            "all" => return all(truths()).into(),
-            "tuple" if items.is_exact => return Value::tuple(items.values),
-            "sorted" => items = sorted(items, arguments),
-            "reversed" => items.values.reverse(),
-            "set" | "frozenset" => {
-                let mut seen = rustc_hash::FxHashSet::default();
-                items.values.retain(|value| super::heap::key(value).is_none_or(|key| seen.insert(key)));
+            "list" => self.heap.new_list(items),
+            "tuple" => self.heap.new_tuple(items),
+            "set" => self.new_set(Collection::Set, items),
+            "frozenset" => self.new_set(Collection::FrozenSet, items),
+            _ => {
+                if function == "reversed" {
+                    items.values.reverse();
+                    items.known_places = 0;
+                }
+                Value::List(self.heap.new_collection(Collection::Iterator, items))
             }
-            _ => {}
         }
-        self.heap.new_list(items)
     }
 
     fn zip(&mut self, iterables: &[Value<'a>]) -> Eval<Value<'a>> {
@@ -126,9 +209,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             columns.push(column);
         }
         let rows = 0..columns.iter().map(Vec::len).min().unwrap_or(0);
-        Ok(self
-            .heap
-            .new_list(Items::exactly(rows.map(|row| Value::tuple(columns.iter().map(|column| column[row].clone()))))))
+        let rows = rows.map(|row| Value::tuple(columns.iter().map(|column| column[row].clone())));
+        Ok(self.of_items("iter", Items::exactly(rows)))
     }
 
     fn range(&mut self, bounds: &[Value<'a>]) -> Option<Value<'a>> {
@@ -140,21 +222,32 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         };
         let numbers = std::iter::successors(Some(start), |number| number.checked_add(step));
         let numbers = numbers.take_while(|&number| if step > 0 { number < end } else { number > end });
-        let values: Vec<Value> = numbers.take(MOST_ITEMS / 16 + 1).map(Value::Int).collect();
-        (values.len() <= MOST_ITEMS / 16).then(|| self.heap.new_list(Items::exactly(values)))
+        let values: Vec<Value> = numbers.take(LONGEST_RANGE + 1).map(Value::Int).collect();
+        if values.len() > LONGEST_RANGE {
+            return None;
+        }
+        Some(Value::List(self.heap.new_collection(Collection::Range, Items::exactly(values))))
     }
 
     fn next(&mut self, iterator: &Value<'a>, default: Option<&Value<'a>>) -> Eval<Value<'a>> {
-        let Value::List(list) = *iterator else { return Ok(self.unknown_call()) };
-        let items = self.heap.change_list(list);
-        match (items.is_exact, items.values.is_empty(), default) {
-            (true, false, _) => Ok(items.values.remove(0)),
-            (true, true, Some(default)) => Ok(default.clone()),
-            (true, true, None) => self.fail_for_want("StopIteration"),
-            (false, ..) => {
-                Ok(items.values.iter().take(8).chain(default).fold(Value::Unknown, |known, value| known.or(value)))
+        let id = match *iterator {
+            Value::List(id) if self.heap.collection(id) == Collection::Iterator => id,
+            Value::List(_) | Value::Tuple(_) | Value::Str(_) | Value::Dict(_) => return self.fail("TypeError"),
+            _ => return Ok(self.not_followed(&Arguments::of([iterator.clone()]))),
+        };
+        let items = self.heap.list(id);
+        if self.heap.pending(id).is_none() && items.has_places() && !items.values.is_empty() {
+            let first = items.values[0].clone();
+            let items = self.heap.change_list(id);
+            if items.is_exact {
+                items.values.remove(0);
             }
+            return Ok(first);
         }
+        self.search(iterator, Action::ReturnFirst, |this| match default {
+            Some(default) => Ok(default.clone()),
+            None => this.fail_for_want("StopIteration"),
+        })
     }
 
     /// Runs code of the target's own that is no module, in a space of its own.
@@ -166,11 +259,16 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// `spaces` are the globals and the locals, as far as they are given.
     pub(super) fn exec(&mut self, code: &Value<'a>, spaces: &[Value<'a>]) -> Eval<Value<'a>> {
+        let code = if let Value::Bytes(text) = code { &Value::Str(text.clone()) } else { code };
         let code = if !self.is_statement_spent() && !self.is_skimming() { code.as_str() } else { None };
         let Some(source) = code.and_then(|code| self.world.sources.snippet(code).ok()) else {
             let globals = spaces.first().cloned().unwrap_or(Value::Dict(self.frame.scope.globals()));
-            [globals].iter().chain(spaces).for_each(|space| self.heap.expose(space));
-            return Ok(self.unknown_call());
+            for space in [globals].iter().chain(spaces) {
+                if let Value::Dict(id) = *space {
+                    self.heap.forget(id);
+                }
+            }
+            return Ok(self.unknown_result(&Arguments::default()));
         };
         self.steps += code.map_or(0, str::len) as u64 / 8;
         let outer = &self.frame.scope;
@@ -181,4 +279,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let frame = Frame { is_shown: false, ..self.inner_frame(locals) };
         self.in_frame(frame, |this| this.block(source.top.statements())).0.map(|()| Value::None)
     }
+}
+
+fn integer(value: &Value) -> Option<i64> {
+    value.as_int().or_else(|| value.as_str()?.trim().parse().ok())
 }

@@ -5,29 +5,17 @@ use std::rc::Rc;
 
 use ruff_python_ast::{self as ast, Expr, Parameters, Stmt, helpers};
 
-use super::evaluator::{Eval, Evaluator, Frame, Jump, Yields};
+use super::definitions::is_constant;
+use super::evaluator::{Eval, Evaluator, Frame, Yields};
+use super::generators::Pending;
 use super::heap::{Items, Kind};
 use super::request::Loader;
-use super::value::{Definition, Function, OriginKind, Scope, SpaceId, Value};
-use crate::{knowledge, text};
+use super::value::{Definition, Descriptor, Function, OriginKind, Scope, Value};
+use crate::text;
 
 /// A function that has taken this many steps in all, and never had an effect, is no longer followed.
 const FRUITLESS_STEPS: u64 = 20_000;
 const DEEPEST_CALL: usize = 40;
-/// Decorators that change how a function is bound, or nothing that matters here.
-const TRANSPARENT: [&str; 11] = [
-    "staticmethod",
-    "classmethod",
-    "property",
-    "cached_property",
-    "lru_cache",
-    "cache",
-    "wraps",
-    "abstractmethod",
-    "final",
-    "override",
-    "no_type_check",
-];
 
 #[derive(Clone, Default)]
 pub(super) struct Arguments<'a> {
@@ -38,6 +26,15 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
+    pub fn of(positional: impl Into<Vec<Value<'a>>>) -> Self {
+        Self { positional: positional.into(), ..Self::default() }
+    }
+
+    /// Whether all the arguments are known to be given by place.
+    pub fn is_positional(&self) -> bool {
+        self.keywords.is_empty() && !self.has_unknown
+    }
+
     pub fn at(&self, index: usize) -> Value<'a> {
         self.positional.get(index).cloned().unwrap_or_default()
     }
@@ -46,21 +43,12 @@ impl<'a> Arguments<'a> {
         self.keywords.iter().find(|(keyword, _)| keyword == name).map(|(_, value)| value)
     }
 
-    fn values(&self) -> impl Iterator<Item = &Value<'a>> {
+    pub fn values(&self) -> impl Iterator<Item = &Value<'a>> {
         self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
     }
 }
 
 impl<'a> Function<'a> {
-    fn decorators(&self) -> impl DoubleEndedIterator<Item = &'a Expr> + use<'a> {
-        let list = if let Definition::Def(definition) = self.definition { &definition.decorator_list[..] } else { &[] };
-        list.iter().map(|decorator| &decorator.expression)
-    }
-
-    pub fn has_decorator(&self, names: &[&str]) -> bool {
-        self.decorators().any(|decorator| names.contains(&last_name(decorator)))
-    }
-
     fn address(&self) -> usize {
         match self.definition {
             Definition::Def(definition) => std::ptr::from_ref(definition).addr(),
@@ -69,32 +57,30 @@ impl<'a> Function<'a> {
     }
 }
 
-fn last_name(expression: &Expr) -> &str {
-    match expression.as_call_expr().map_or(expression, |call| &call.func) {
-        Expr::Name(name) => &name.id,
-        Expr::Attribute(attribute) => &attribute.attr,
-        _ => "",
-    }
-}
-
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn call_expression(&mut self, call: &'a ast::ExprCall) -> Eval<Value<'a>> {
         let callee = self.expression(&call.func)?;
-        let items = self.elements(&call.arguments.args)?;
-        let mut arguments = Arguments { has_unknown: !items.is_exact, positional: items.values, keywords: Vec::new() };
-        if let Some(starred) = call.arguments.args.iter().position(Expr::is_starred_expr)
-            && !items.is_exact
+        let arguments = self.arguments(&call.arguments)?;
+        self.call(&callee, arguments)
+    }
+
+    pub(super) fn arguments(&mut self, written: &'a ast::Arguments) -> Eval<Arguments<'a>> {
+        let items = self.elements(&written.args)?;
+        let has_unknown = !items.has_places();
+        let mut arguments = Arguments { has_unknown, positional: items.values, keywords: Vec::new() };
+        if let Some(starred) = written.args.iter().position(Expr::is_starred_expr)
+            && has_unknown
         {
             arguments.positional.truncate(starred);
         }
-        for keyword in &call.arguments.keywords {
+        for keyword in &written.keywords {
             let value = self.expression(&keyword.value)?;
             match &keyword.arg {
                 Some(name) => arguments.keywords.push((name.as_str().into(), value)),
                 None => self.spread(&value, &mut arguments),
             }
         }
-        self.call(&callee, arguments)
+        Ok(arguments)
     }
 
     /// `**keywords`.
@@ -108,99 +94,62 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     pub(super) fn call_with(&mut self, callee: &Value<'a>, positional: Vec<Value<'a>>) -> Eval<Value<'a>> {
-        self.call(callee, Arguments { positional, ..Arguments::default() })
+        self.call(callee, Arguments::of(positional))
     }
 
     pub(super) fn call(&mut self, callee: &Value<'a>, mut arguments: Arguments<'a>) -> Eval<Value<'a>> {
         self.step(|this| match callee {
             Value::OneOf(_) => this.each_alternative(callee, |this, callee| this.call(callee, arguments.clone())),
             Value::Builtin(name) => this.builtin(name, &arguments),
-            Value::Function(function) if function.is_decorated && !this.is_passed_over(function) => {
-                let decorated = this.decorate(function)?;
-                this.call(&decorated, arguments)
-            }
-            Value::Function(function) => this.call_function(function, arguments, Yields::Nothing).0,
+            Value::Function(function) => match this.stand_in_for(function) {
+                Some(model) => this.call(&model, arguments),
+                None => this.call_function(function, arguments, Yields::Nothing).0,
+            },
             Value::Method(method) => match &**method {
-                (Value::Named(name), Value::Str(text)) => this.string_method(text, name, &arguments),
-                (Value::Named(name), Value::List(list)) => this.list_method(*list, name, &arguments),
-                (Value::Named(name), Value::Dict(dict)) => Ok(this.dict_method(*dict, name, &arguments)),
+                (Value::Builtin("method"), Value::Tuple(parts)) => this.builtin_method(parts, &arguments),
                 (callable, receiver) => {
                     arguments.positional.insert(0, receiver.clone());
                     this.call(callable, arguments)
                 }
             },
-            Value::Object(id) => match this.heap.space(*id).kind {
-                Kind::Class(..) => this.instantiate(*id, arguments),
-                Kind::Instance(class) => {
-                    let method = this.heap.inherited(class, 0, "__call__").unwrap_or_default();
-                    this.call(&Value::method(method, callee.clone()), arguments)
+            Value::Descriptor(descriptor) => match &**descriptor {
+                Descriptor::StaticMethod(function) | Descriptor::ClassMethod(function) => {
+                    this.call(function, arguments)
                 }
-                _ => Ok(Value::Unknown),
+                Descriptor::Property { getter, .. } => this.call(getter, arguments),
             },
+            Value::Object(id) if this.heap.class(*id).is_some() => this.instantiate(*id, arguments),
+            Value::Object(_) => {
+                let method = this.bound_special_method(callee, "__call__")?;
+                this.call(&method.unwrap_or_default(), arguments)
+            }
             Value::Named(name) => this.call_named(name, arguments),
+            Value::Derived(sources) => Ok(this.call_derived(sources, &arguments)),
+            Value::None => this.fail("TypeError"),
             _ => Ok(this.not_followed(&arguments)),
         })
     }
 
-    fn call_named(&mut self, name: &str, arguments: Arguments<'a>) -> Eval<Value<'a>> {
-        if let Some((model, function)) = knowledge::python().stand_in(name) {
-            let function = self.model(model).map(|model| self.heap.get(model, function).or(Value::Unknown));
-            return self.call(&function.unwrap_or_default(), arguments);
+    /// Calls a method of a built-in type, given as its receiver and its name.
+    fn builtin_method(&mut self, parts: &[Value<'a>], arguments: &Arguments<'a>) -> Eval<Value<'a>> {
+        let [receiver, Value::Str(name)] = parts else { return Ok(Value::Unknown) };
+        match receiver {
+            Value::Str(text) => self.string_method(text, name, arguments),
+            Value::Bytes(text) => self.bytes_method(text, name, arguments),
+            Value::List(list) => self.list_method(*list, name, arguments),
+            Value::Dict(dict) => self.dict_method(*dict, name, arguments),
+            Value::Descriptor(descriptor) => Ok(super::attributes::changed_property(descriptor, name, arguments.at(0))),
+            _ => Ok(self.unknown_result(arguments)),
         }
-        if !self.standard_modules.contains(text::stem(name)) {
-            return Ok(self.not_followed(&arguments));
-        }
-        if !matches!(text::stem(name), "logging" | "warnings" | "typing") {
-            self.may_fail(None);
-        }
-        Ok(Value::Named(name.into()))
     }
 
-    /// Whether a value comes from a module of the standard library that has no model.
-    pub(super) fn is_standard(&self, value: &Value) -> bool {
-        matches!(value, Value::Named(name) if self.standard_modules.contains(text::stem(name)))
-    }
-
-    /// Unknown code may raise, change its arguments, and open a library whose path it is given.
-    fn not_followed(&mut self, arguments: &Arguments<'a>) -> Value<'a> {
-        for value in arguments.values() {
-            self.heap.expose(value);
-            self.note_library_path(value);
+    fn stand_in_for(&mut self, function: &Function<'a>) -> Option<Value<'a>> {
+        let Definition::Def(definition) = function.definition else { return None };
+        let scope = &function.scope;
+        if scope.parent.is_some() || scope.origin.kind != OriginKind::Package {
+            return None;
         }
-        self.may_fail(None);
-        Value::Unknown
-    }
-
-    fn instantiate(&mut self, class: SpaceId, arguments: Arguments<'a>) -> Eval<Value<'a>> {
-        let [new, init] = ["__new__", "__init__"].map(|name| self.heap.inherited(class, 0, name));
-        let has_unknown_base = self.heap.has_unknown_base(class);
-        if has_unknown_base && new.is_none() && init.is_none() {
-            return Ok(self.not_followed(&arguments));
-        }
-        let instance = match new {
-            Some(new) => self.call(&Value::method(new, Value::Object(class)), arguments.clone())?,
-            None => Value::Object(self.heap.new_space(Kind::Instance(class))),
-        };
-        if let Some(init) = init
-            && instance.alternatives().iter().any(|one| self.heap.class_of(one).is_some())
-        {
-            self.call(&Value::method(init, instance.clone()), arguments)?;
-        }
-        Ok(instance)
-    }
-
-    fn decorate(&mut self, function: &Function<'a>) -> Eval<Value<'a>> {
-        let mut value = Value::Function(Rc::new(Function { is_decorated: false, ..function.clone() }));
-        for decorator in function.decorators().rev().filter(|decorator| !TRANSPARENT.contains(&last_name(decorator))) {
-            let decorator = self.in_scope(&function.scope, decorator)?;
-            value = self.call_with(&decorator, vec![value])?;
-        }
-        Ok(value)
-    }
-
-    /// Evaluates a decorator or a default, which Python would have done when the function was defined.
-    fn in_scope(&mut self, scope: &Rc<Scope<'a>>, expression: &'a Expr) -> Eval<Value<'a>> {
-        self.in_frame(self.inner_frame(scope.clone()), |this| this.expression(expression)).0
+        self.stand_in(&[&scope.origin.module, ".", definition.name.as_str()].concat())
     }
 
     fn is_passed_over(&self, function: &Function<'a>) -> bool {
@@ -213,18 +162,26 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Calls the generator that a model has put off: a function, its arguments and its keywords.
     pub(super) fn call_generator(&mut self, call: &Value<'a>, yields: Yields<'a>) -> (Eval<Value<'a>>, Yields<'a>) {
-        let [Value::Function(function), positional, keywords] = &self.heap.items(call).values[..] else {
+        let [function, positional, keywords] = &self.heap.items(call).values[..] else {
             return (Ok(Value::Unknown), yields);
         };
         let items = self.heap.items(positional);
         let mut arguments = Arguments { has_unknown: !items.is_exact, positional: items.values, keywords: Vec::new() };
         self.spread(keywords, &mut arguments);
-        self.call_function(function, arguments, yields)
+        let generator = match self.call(function, arguments) {
+            Ok(Value::List(generator)) => self.heap.pending(generator),
+            other => return (other, yields),
+        };
+        match generator.as_deref() {
+            Some(Pending::Call(function, arguments)) => self.call_function(function, arguments.clone(), yields),
+            _ => (Ok(Value::Unknown), yields),
+        }
     }
 
-    fn call_function(
+    /// Without somewhere to yield to, a generator is only made. `Yields::To` comes back if no code was followed.
+    pub(super) fn call_function(
         &mut self,
-        function: &Function<'a>,
+        function: &Rc<Function<'a>>,
         arguments: Arguments<'a>,
         yields: Yields<'a>,
     ) -> (Eval<Value<'a>>, Yields<'a>) {
@@ -241,10 +198,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             },
             Definition::Lambda(lambda) => (scope.block, lambda.parameters.as_deref(), &[][..]),
         };
+        if matches!(yields, Yields::Nothing) && is_generator(function, body) {
+            return (Ok(self.heap.new_generator(Pending::Call(function.clone(), arguments))), yields);
+        }
         let space = self.heap.new_space(Kind::Plain);
         self.heap.reserve(space, parameters.map_or(0, Parameters::len) + body.len().min(2));
         let frame = Frame {
             first_miss: self.misses.len(),
+            reason: self.frame.reason.for_callee(),
             yields,
             receiver: scope.is_class.then(|| (scope.space, arguments.at(0))),
             is_shown: scope.origin.file.is_some()
@@ -260,13 +221,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let (steps, effects, site) = (self.steps, self.effects, self.importer.site.clone());
         self.importer.calls += 1;
         let (result, frame) = self.in_frame(frame, |this| {
-            parameters.map_or(Ok(()), |parameters| this.bind_parameters(scope, parameters, arguments))?;
+            parameters.map_or(Ok(()), |parameters| this.bind_parameters(function, parameters, arguments))?;
             match function.definition {
                 Definition::Lambda(lambda) => this.expression(&lambda.body),
-                Definition::Def(definition) => {
-                    let may_yield = scope.origin.source.body_text(scope.block, &definition.body).contains("yield");
-                    this.function_body(body, may_yield)
-                }
+                Definition::Def(_) => this.function_body(body),
             }
         });
         self.importer.calls -= 1;
@@ -276,46 +234,26 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if Rc::strong_count(&frame.scope) == 1 {
             self.heap.clear(space);
         }
-        (result, frame.yields)
+        (result, if let Yields::To(_) = frame.yields { Yields::Nothing } else { frame.yields })
     }
 
-    fn function_body(&mut self, body: &'a [Stmt], may_yield: bool) -> Eval<Value<'a>> {
+    fn function_body(&mut self, body: &'a [Stmt]) -> Eval<Value<'a>> {
         let mark = self.mark();
-        let is_generator = may_yield
-            && matches!(self.frame.yields, Yields::Nothing)
-            && helpers::any_over_body(body, &|part: &Expr| part.is_yield_expr() || part.is_yield_from_expr());
-        let end = if is_generator {
-            self.frame.yields = Yields::Items(Items::exactly([]), mark.branch);
-            self.ahead_of_use(|this| this.block(body))
-        } else {
-            self.block(body)
-        };
-        let end = end.ok().map(|()| (Value::None, self.here()));
-        let returns = self.take_exits(mark, |jump| matches!(jump, Jump::Return(_))).into_iter();
-        let returns =
-            returns.map(|way| (if let Jump::Return(value) = way.jump { value } else { Value::None }, way.branch));
-        let result = self.meet(mark, end.into_iter().chain(returns));
+        let end = self.block(body).map(|()| Value::None);
+        let result = self.meet_returns(mark, end);
         // A function may only seem to raise, for want of code that was not followed. So if its exception is about
-        // no load and would end the import, the module goes on. So does the user of a generator, who may stop first.
-        let is_doubted =
-            result.is_err() && (is_generator || (self.importer.calls == 1 && self.exits.len() == mark.exits));
+        // no load and would end the import, the module goes on.
+        let is_doubted = result.is_err() && self.importer.calls == 1 && self.exits.len() == mark.exits;
         if is_doubted {
             self.heap.branches.here = mark.branch;
+            return Ok(Value::Unknown);
         }
-        match std::mem::take(&mut self.frame.yields) {
-            Yields::Items(items, _) => {
-                Ok(self.heap.new_list(Items { is_exact: items.is_exact && !is_doubted, ..items }))
-            }
-            yields => {
-                self.frame.yields = yields;
-                if is_doubted { Ok(Value::Unknown) } else { result }
-            }
-        }
+        result
     }
 
     fn bind_parameters(
         &mut self,
-        scope: &Rc<Scope<'a>>,
+        function: &Function<'a>,
         parameters: &'a Parameters,
         arguments: Arguments<'a>,
     ) -> Eval<()> {
@@ -325,25 +263,48 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         for (place, parameter) in parameters.iter_non_variadic_params().enumerate() {
             let name = parameter.name().as_str();
             let given = if place < by_place { positional.next() } else { None };
-            let given = given
-                .or_else(|| Some(keywords.swap_remove(keywords.iter().position(|(keyword, _)| keyword == name)?).1));
+            let named = keywords.iter().position(|(keyword, _)| keyword == name);
+            let named = named.filter(|_| given.is_none() && place >= parameters.posonlyargs.len());
+            let given = given.or_else(|| Some(keywords.remove(named?).1));
             let value = match (given, parameter.default()) {
                 (Some(value), _) => value,
-                (None, Some(default)) if !has_unknown => self.in_scope(scope, default)?,
-                (None, _) => Value::Unknown,
+                (None, _) if has_unknown => Value::Unknown,
+                (None, Some(default)) if is_constant(default) => self.expression(default)?,
+                (None, Some(_)) => {
+                    let bound = function.defaults.iter().find(|(own, _)| *own == place);
+                    bound.map(|(_, value)| value.clone()).unwrap_or_default()
+                }
+                (None, None) => self.fail("TypeError")?,
             };
             self.bind(name, value);
         }
+        let has_extra = (parameters.vararg.is_none() && positional.len() > 0)
+            || (parameters.kwarg.is_none() && !keywords.is_empty());
+        if has_extra {
+            self.may_fail(Some("TypeError"));
+        }
         if let Some(rest) = &parameters.vararg {
-            let items = Items { values: positional.collect(), is_exact: !has_unknown };
-            let value = if has_unknown { self.heap.new_list(items) } else { Value::tuple(items.values) };
+            let value = self.heap.new_tuple(Items { is_exact: !has_unknown, ..Items::exactly(positional) });
             self.bind(&rest.name, value);
         }
         if let Some(rest) = &parameters.kwarg {
             let dict = self.heap.new_space(Kind::Plain);
-            self.fill_dict(dict, &Arguments { positional: Vec::new(), keywords, has_unknown });
+            self.fill_dict(dict, &Arguments { positional: Vec::new(), keywords, has_unknown })?;
             self.bind(&rest.name, Value::Dict(dict));
         }
         Ok(())
     }
+}
+
+fn is_generator(function: &Function, body: &[Stmt]) -> bool {
+    let Definition::Def(definition) = function.definition else { return false };
+    let scope = &function.scope;
+    scope.origin.source.body_text(scope.block, &definition.body).contains("yield") && yields(body)
+}
+
+/// Whether some statements have a `yield`, other than in a function that they define.
+fn yields(body: &[Stmt]) -> bool {
+    let is_yield = |part: &Expr| part.is_yield_expr() || part.is_yield_from_expr();
+    let mut own = body.iter().filter(|statement| !statement.is_function_def_stmt());
+    own.any(|statement| helpers::any_over_body(std::slice::from_ref(statement), &is_yield))
 }

@@ -8,8 +8,10 @@ use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ahead::Ahead;
+use super::blame::Reason;
 use super::branches::Branch;
-use super::heap::{Heap, Items, Kind};
+use super::generators::Consumer;
+use super::heap::{Heap, Kind};
 use super::request::Loader;
 use super::sequence::Sequence;
 use super::source::Sources;
@@ -72,6 +74,8 @@ pub(super) enum Jump<'a> {
     Continue,
     /// With whether a handler may catch it.
     Raise(Raised<'a>, bool),
+    /// A jump of the code that consumes a generator, on its way out through the generator's own statements.
+    OfConsumer(Box<Self>),
 }
 
 #[derive(Clone, Default)]
@@ -99,6 +103,7 @@ pub(super) struct Frame<'a> {
     pub declared: Vec<(&'a str, SpaceId)>,
     /// The failed loads from this one on are what a `raise` here may be about.
     pub first_miss: usize,
+    pub reason: Reason,
     pub yields: Yields<'a>,
     /// The class of a method, and its first argument.
     pub receiver: Option<(SpaceId, Value<'a>)>,
@@ -110,8 +115,8 @@ pub(super) struct Frame<'a> {
 pub(super) enum Yields<'a> {
     #[default]
     Nothing,
-    /// A generator is run to its end at once. The branch is that of its call.
-    Items(Items<'a>, Branch),
+    /// A generator yields to the code that consumes it.
+    To(Rc<Consumer<'a>>),
     /// A context manager yields to the rest of a `with` statement.
     Body(Box<Suspended<'a>>),
     /// It has done so, and these ways left the statement.
@@ -296,6 +301,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 impl<'a> Frame<'a> {
     pub fn of(scope: impl Into<Rc<Scope<'a>>>) -> Self {
         let (declared, yields) = (Vec::new(), Yields::Nothing);
-        Self { scope: scope.into(), declared, first_miss: 0, yields, receiver: None, is_shown: false }
+        Self {
+            scope: scope.into(),
+            declared,
+            first_miss: 0,
+            reason: Reason::Untested,
+            yields,
+            receiver: None,
+            is_shown: false,
+        }
     }
 }

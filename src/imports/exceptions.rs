@@ -5,8 +5,7 @@ use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry, WithItem};
 use super::evaluator::{Arrival, Eval, Evaluator, Exit, Halt, Handler, Jump, Mark, Raised, Suspended, Yields};
 use super::heap::Kind;
 use super::request::Loader;
-use super::value::{OriginKind, Value, any};
-use crate::text;
+use super::value::{Definition, Value, any};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// An instance of a built-in exception.
@@ -14,7 +13,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let Some(Value::Object(class)) = self.heap.get(self.builtins, class).value() else { return Value::Unknown };
         let instance = self.heap.new_space(Kind::Instance(class));
         self.heap.space_mut(instance).is_open = true;
-        self.heap.set(instance, "args", Value::tuple([message.clone()]));
+        let arguments = if message.is_unknown() { Value::Unknown } else { Value::tuple([message.clone()]) };
+        self.heap.set(instance, "args", arguments);
         self.heap.set(instance, "msg", message);
         Value::Object(instance)
     }
@@ -74,25 +74,6 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
-    /// The failed loads that a `raise` here is about: those since this function began, or in the statement
-    /// before. Failing those it is the package's last ones, unless something unknown has been tested since, or
-    /// another package's code raises.
-    pub(super) fn recent_misses(&self) -> Vec<usize> {
-        let near = self.misses.iter().skip(self.frame.first_miss).filter(|miss| miss.module == self.importer.module);
-        let near: Vec<usize> = near.map(|miss| miss.load).collect();
-        let package = text::stem(&self.importer.module);
-        let last = self.misses.iter().rfind(|miss| text::stem(&miss.module) == package);
-        let origin = &self.frame.scope.origin;
-        let is_own = origin.kind != OriginKind::Package || text::stem(&origin.module) == package;
-        match last.filter(|last| is_own && near.is_empty() && self.here() <= last.branch) {
-            Some(last) => {
-                let alike = self.misses.iter().filter(|miss| miss.module == last.module && miss.site == last.site);
-                alike.map(|miss| miss.load).collect()
-            }
-            None => near,
-        }
-    }
-
     pub(super) fn raise_statement(&mut self, statement: &'a StmtRaise) -> Eval<()> {
         let in_hand = self.handling.get(self.importer.outer_handling..).and_then(<[_]>::last).cloned();
         let Some(operand) = &statement.exc else { return self.raise(in_hand.unwrap_or_default()) };
@@ -101,9 +82,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return Err(Halt);
         }
         let exception = match self.expression(operand)? {
-            Value::Object(class) if matches!(self.heap.space(class).kind, Kind::Class(..)) => {
-                Value::Object(self.heap.new_space(Kind::Instance(class)))
-            }
+            class @ Value::Object(id) if self.heap.class(id).is_some() => self.call_with(&class, Vec::new())?,
             other => other,
         };
         self.raise(Raised { exception, causes })
@@ -260,7 +239,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         let entered = self.call_method(&manager, "__enter__", Vec::new())?;
         let mark = self.mark();
-        let result = self.step(|this| this.inside(items, body, entered));
+        let result = self.inside_manager(&manager, |this| this.inside(items, body, entered));
         let mut arrivals: Vec<Arrival> = Vec::new();
         let mut left = self.take_exits(mark, |jump| !matches!(jump, Jump::Raise(..)));
         let raised = self.take_exits(mark, |_| true);
@@ -281,6 +260,30 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         self.exits.append(&mut left);
         self.meet(mark, arrivals).map(drop)
+    }
+
+    /// Runs the body of a `with` statement. Where `__exit__` may swallow an exception, a `raise` must get that far.
+    fn inside_manager(&mut self, manager: &Value<'a>, run: impl FnOnce(&mut Self) -> Eval<()>) -> Eval<()> {
+        let may_swallow = match self.special_method(manager, "__exit__") {
+            Some(Value::Function(exit)) => match exit.definition {
+                Definition::Def(own) => {
+                    exit.scope.origin.source.body_text(exit.scope.block, &own.body).contains("return")
+                }
+                Definition::Lambda(_) => true,
+            },
+            _ => false,
+        };
+        if !may_swallow {
+            return self.step(run);
+        }
+        // The manager expects no particular error, so it does not count among the module's own handlers.
+        let (handlers, outer_handlers) = (self.handlers.len(), self.importer.outer_handlers);
+        self.handlers.push(Handler { class: Value::None, guards_import: true });
+        self.importer.outer_handlers += usize::from(handlers == outer_handlers);
+        let result = self.step(run);
+        self.importer.outer_handlers = outer_handlers;
+        self.handlers.truncate(handlers);
+        result
     }
 
     /// An unknown context manager may swallow the failure of a load.

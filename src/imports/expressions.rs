@@ -1,13 +1,12 @@
 //! One short method for each kind of expression.
 
-use std::rc::Rc;
-
-use ruff_python_ast::{self as ast, BoolOp, Comprehension, Expr, InterpolatedStringElement, UnaryOp};
+use ruff_python_ast::{self as ast, BoolOp, Expr, InterpolatedStringElement, UnaryOp};
 
 use super::evaluator::{Eval, Evaluator, Yields};
-use super::heap::{Items, Kind, Lookup};
+use super::generators::{Action, Clauses};
+use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
-use super::value::{Definition, Function, HOLE, LONGEST_STRING, MOST_ITEMS, Value};
+use super::value::{Definition, HOLE, LONGEST_STRING, MOST_ITEMS, Value};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn expression(&mut self, expression: &'a Expr) -> Eval<Value<'a>> {
@@ -24,6 +23,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Expr::Call(call) => self.call_expression(call)?,
             Expr::Subscript(subscript) => self.subscript(subscript)?,
             Expr::StringLiteral(literal) => Value::text(literal.value.to_str()),
+            Expr::BytesLiteral(literal) => {
+                String::from_utf8(literal.value.bytes().collect()).map_or(Value::Unknown, Value::bytes)
+            }
             Expr::FString(string) => self.f_string(string)?,
             Expr::NumberLiteral(number) => {
                 number.value.as_int().and_then(ast::Int::as_i64).map_or(Value::Unknown, Value::Int)
@@ -32,26 +34,37 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Expr::NoneLiteral(_) => Value::None,
             Expr::Tuple(tuple) => {
                 let items = self.elements(&tuple.elts)?;
-                if items.is_exact { Value::tuple(items.values) } else { self.heap.new_list(items) }
+                self.heap.new_tuple(items)
             }
-            Expr::List(ast::ExprList { elts, .. }) | Expr::Set(ast::ExprSet { elts, .. }) => {
-                let items = self.elements(elts)?;
+            Expr::List(list) => {
+                let items = self.elements(&list.elts)?;
                 self.heap.new_list(items)
             }
-            Expr::Dict(dict) => self.dict(&dict.items)?,
-            Expr::ListComp(ast::ExprListComp { elt, generators, .. })
-            | Expr::SetComp(ast::ExprSetComp { elt, generators, .. }) => self.collect(elt, generators)?,
-            Expr::Generator(generator) => {
-                self.ahead_of_use(|this| this.collect(&generator.elt, &generator.generators))?
+            Expr::Set(set) => {
+                let items = self.elements(&set.elts)?;
+                self.new_set(Collection::Set, items)
             }
-            Expr::DictComp(comprehension) => self.collect_dict(comprehension)?,
+            Expr::Dict(dict) => self.dict(&dict.items)?,
+            Expr::ListComp(list) => Value::List(self.collect(&list.elt, &list.generators)?),
+            Expr::SetComp(set) => {
+                let list = self.collect(&set.elt, &set.generators)?;
+                self.new_set(Collection::Set, self.heap.list(list).clone())
+            }
+            Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
+                self.generator_expression(Clauses { generators, key: None, element: elt })?
+            }
+            Expr::DictComp(ast::ExprDictComp { key, value, generators, .. }) => {
+                let dict = self.heap.new_space(Kind::Plain);
+                self.comprehension(Clauses { generators, key: key.as_deref(), element: value }, Action::Insert(dict))?;
+                Value::Dict(dict)
+            }
             Expr::BinOp(operation) => {
                 let (left, right) = (self.expression(&operation.left)?, self.expression(&operation.right)?);
                 self.binary(operation.op, &left, &right)?
             }
             Expr::UnaryOp(operation) if operation.op == UnaryOp::Not => self.test(expression)?.into(),
             Expr::UnaryOp(operation) => match (operation.op, self.expression(&operation.operand)?.as_int()) {
-                (UnaryOp::USub, Some(number)) => Value::Int(number.wrapping_neg()),
+                (UnaryOp::USub, Some(number)) => number.checked_neg().map_or(Value::Unknown, Value::Int),
                 (UnaryOp::Invert, Some(number)) => Value::Int(!number),
                 _ => Value::Unknown,
             },
@@ -68,35 +81,61 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Expr::Named(named) => {
                 let value = self.expression(&named.value)?;
-                self.assign(&named.target, value.clone())?;
+                self.assign_outside_comprehension(&named.target, value.clone())?;
                 value
             }
             Expr::Lambda(lambda) => {
-                let (definition, scope) = (Definition::Lambda(lambda), self.frame.scope.clone());
-                Value::Function(Rc::new(Function { definition, scope, is_decorated: false }))
+                Value::Function(self.new_function(Definition::Lambda(lambda), lambda.parameters.as_deref())?)
             }
             Expr::Yield(operand) => {
                 let value = operand.value.as_ref().map_or(Ok(Value::None), |value| self.expression(value))?;
-                self.give(Items::exactly([value]))?
+                self.give(value)?
             }
             Expr::YieldFrom(operand) => {
                 let iterable = self.expression(&operand.value)?;
-                let items = self.iterate(&iterable)?;
-                self.give(items)?
+                self.give_all(&iterable)?
             }
             _ => Value::Unknown,
         })
     }
 
+    /// `:=` binds its name in the scope around any comprehensions.
+    fn assign_outside_comprehension(&mut self, target: &'a Expr, value: Value<'a>) -> Eval<()> {
+        let outer = self.frame.scope.chain().find(|scope| !scope.is_comprehension).map(|scope| scope.space);
+        match (target, outer) {
+            (Expr::Name(name), Some(outer)) if self.frame.scope.is_comprehension => {
+                self.heap.set(outer, name.id.as_str(), value);
+                Ok(())
+            }
+            _ => self.assign(target, value),
+        }
+    }
+
+    pub(super) fn look_up(&self, name: &str) -> Lookup<'a> {
+        let declared = self.space_for(name);
+        if declared != self.frame.scope.space {
+            return self.heap.get(declared, name);
+        }
+        let spaces = self.frame.scope.chain().map(|scope| scope.space).chain([self.builtins]);
+        let mut found = spaces.map(|space| self.heap.get(space, name));
+        found.find(|found| found.exists() != Some(false)).unwrap_or(Lookup::Missing)
+    }
+
     fn variable(&mut self, name: &str) -> Value<'a> {
-        let mut spaces = self.frame.scope.chain().map(|scope| scope.space).chain([self.builtins]);
-        let found =
-            spaces.find_map(|space| Some(self.heap.get(space, name)).filter(|found| found.exists() != Some(false)));
-        drop(spaces);
-        if !matches!(found, Some(Lookup::Found(_))) {
+        let found = self.look_up(name);
+        if !matches!(found, Lookup::Found(_)) {
             self.may_fail(Some("NameError"));
         }
-        found.and_then(Lookup::value).unwrap_or_default()
+        found.value().unwrap_or_default()
+    }
+
+    /// `bool(value)`, asking an instance that has its own answer.
+    pub(super) fn truth(&mut self, value: &Value<'a>) -> Eval<Option<bool>> {
+        if self.special_method(value, "__bool__").is_none() {
+            return Ok(self.heap.truth(value));
+        }
+        let answer = self.call_method(value, "__bool__", Vec::new())?;
+        Ok(self.heap.truth(&answer))
     }
 
     /// Whether an expression is true. One operand of `and` or `or` can decide that beside one that is unknown.
@@ -104,11 +143,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.step(|this| match expression {
             Expr::UnaryOp(not) if not.op == UnaryOp::Not => Ok(this.test(&not.operand)?.map(|truth| !truth)),
             Expr::BoolOp(operation) => this.test_operands(operation.op == BoolOp::Or, &operation.values),
-            _ => this.evaluate(expression).map(|value| this.heap.truth(&value)),
+            _ => this.evaluate(expression).and_then(|value| this.truth(&value)),
         })
     }
 
-    fn test_operands(&mut self, decisive: bool, operands: &'a [Expr]) -> Eval<Option<bool>> {
+    pub(super) fn test_operands(&mut self, decisive: bool, operands: &'a [Expr]) -> Eval<Option<bool>> {
         let Some((first, rest)) = operands.split_first() else { return Ok(Some(!decisive)) };
         let truth = self.test(first)?;
         let value = self.choose(truth, |this, truth| {
@@ -141,6 +180,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let mut items = Items {
             values: Vec::with_capacity(elements.len().min(MOST_ITEMS)),
             is_exact: elements.len() <= MOST_ITEMS,
+            ..Items::default()
         };
         for element in elements.iter().take(MOST_ITEMS) {
             if let Expr::Starred(starred) = element {
@@ -160,74 +200,38 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             let key = item.key.as_ref().map(|key| self.expression(key)).transpose()?;
             let value = self.expression(&item.value)?;
             match key {
-                Some(key) => self.set_item(&Value::Dict(id), &key, Some(value)),
-                None => self.update(id, &value),
+                Some(key) => self.set_entry(id, &key, Some(value)),
+                None => self.update(id, &value)?,
             }
         }
         Ok(Value::Dict(id))
     }
 
-    fn collect(&mut self, element: &'a Expr, generators: &'a [Comprehension]) -> Eval<Value<'a>> {
-        let list = self.heap.new_list(Items::exactly([]));
-        let Value::List(id) = list else { return Ok(list) };
-        self.comprehension(generators, &mut |this| {
-            let value = this.expression(element)?;
-            this.heap.change_list(id).extend(Items::exactly([value]));
-            Ok(())
-        })?;
+    fn collect(&mut self, element: &'a Expr, generators: &'a [ast::Comprehension]) -> Eval<super::value::ListId> {
+        let list = self.heap.new_collection(Collection::List, Items::exactly([]));
+        self.comprehension(Clauses { generators, key: None, element }, Action::Append(list))?;
         Ok(list)
     }
 
-    fn collect_dict(&mut self, comprehension: &'a ast::ExprDictComp) -> Eval<Value<'a>> {
-        let dict = Value::Dict(self.heap.new_space(Kind::Plain));
-        self.comprehension(&comprehension.generators, &mut |this| {
-            let key = comprehension.key.as_ref().map_or(Ok(Value::Unknown), |key| this.expression(key))?;
-            let value = this.expression(&comprehension.value)?;
-            this.set_item(&dict, &key, Some(value));
-            Ok(())
-        })?;
-        Ok(dict)
-    }
-
-    fn comprehension(
-        &mut self,
-        generators: &'a [Comprehension],
-        add: &mut dyn FnMut(&mut Self) -> Eval<()>,
-    ) -> Eval<()> {
-        let Some((generator, rest)) = generators.split_first() else { return add(self) };
-        let iterable = self.expression(&generator.iter)?;
-        let (items, space) = (self.iterate(&iterable)?, self.heap.new_space(Kind::Plain));
-        let round = |this: &mut Self, item| {
-            this.assign(&generator.target, item)?;
-            let is_kept = this.test_operands(false, &generator.ifs)?;
-            let keep = |this: &mut Self, is_kept| {
-                if is_kept { this.step(|this| this.comprehension(rest, add)) } else { Ok(()) }.map(|()| Value::None)
-            };
-            this.choose(is_kept, keep).map(drop)
-        };
-        self.in_frame(self.inner_frame(self.frame.scope.inner(space)), |this| this.each_item(items, round)).0
-    }
-
-    /// Runs a generator to its end, although its user may stop it early. So what it loads is not sure.
-    pub(super) fn ahead_of_use<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        self.eager_generators += 1;
-        let result = run(self);
-        self.eager_generators -= 1;
-        result
-    }
-
-    fn give(&mut self, items: Items<'a>) -> Eval<Value<'a>> {
-        let here = self.here();
+    /// `yield`.
+    fn give(&mut self, value: Value<'a>) -> Eval<Value<'a>> {
+        if let Yields::To(consumer) = &self.frame.yields {
+            return self.yield_to(&consumer.clone(), value).map(|()| Value::Unknown);
+        }
         match std::mem::take(&mut self.frame.yields) {
-            Yields::Items(mut all, start) => {
-                all.extend(items);
-                all.is_exact &= here == start;
-                self.frame.yields = Yields::Items(all, start);
-            }
-            Yields::Body(suspended) => self.resume(*suspended, items.values.into_iter().next().unwrap_or_default())?,
+            Yields::Body(suspended) => self.resume(*suspended, value)?,
             other => self.frame.yields = other,
         }
         Ok(Value::Unknown)
+    }
+
+    /// `yield from`.
+    fn give_all(&mut self, iterable: &Value<'a>) -> Eval<Value<'a>> {
+        if let Yields::To(consumer) = &self.frame.yields {
+            return self.feed(iterable, Action::Yield(consumer.clone())).map(|()| Value::Unknown);
+        }
+        let items = self.iterate(iterable)?;
+        self.give(items.values.into_iter().next().unwrap_or_default())
     }
 
     fn f_string(&mut self, string: &'a ast::ExprFString) -> Eval<Value<'a>> {
@@ -248,7 +252,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                         let is_plain = field.format_spec.is_none()
                             && field.debug_text.is_none()
                             && matches!(field.conversion, ast::ConversionFlag::None | ast::ConversionFlag::Str);
-                        text += &if is_plain && text.len() < LONGEST_STRING { self.text(&value)? } else { HOLE.into() };
+                        text += &if is_plain && text.len() < LONGEST_STRING {
+                            self.formatted(&value)?
+                        } else {
+                            HOLE.into()
+                        };
                     }
                 }
             }

@@ -7,17 +7,20 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::arena::Arena;
 use super::branches::{Branch, Branches};
-use super::value::{HOLE, ListId, MOST_ITEMS, SpaceId, Value, all, any};
+use super::generators::Pending;
+use super::value::{Function, HOLE, ListId, MOST_ITEMS, SpaceId, Value};
 
 #[derive(Clone, Default)]
 pub(super) struct Heap<'a> {
     pub branches: Branches,
     spaces: Arena<Space<'a>>,
     lists: Arena<List<'a>>,
+    /// The attributes that code has set on functions, by address. Holding the function keeps its address taken.
+    function_attributes: Rc<FxHashMap<usize, (Rc<Function<'a>>, SpaceId)>>,
 }
 
 /// Names and their values: a scope, a dictionary, or the attributes of an object.
@@ -26,6 +29,10 @@ pub(super) struct Space<'a> {
     pub kind: Kind,
     /// Whether it may hold names that were not seen to be set.
     pub is_open: bool,
+    /// Whether no value has been set since the last time that all were made uncertain.
+    is_forgotten: bool,
+    /// The functions that were defined here, and that a decorator has replaced.
+    decorated: Vec<Rc<Function<'a>>>,
     slots: IndexMap<Cow<'a, str>, Slot<'a>, FxBuildHasher>,
     /// The newest branch when it was made. No older one can leave it in two states.
     made_after: Branch,
@@ -35,9 +42,22 @@ pub(super) struct Space<'a> {
 pub(super) enum Kind {
     Plain,
     Module(Rc<str>),
-    /// Its known ancestors in the order of lookup, and whether it has others.
-    Class(Rc<[SpaceId]>, bool),
+    Class(Rc<Class>),
     Instance(SpaceId),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Class {
+    pub name: Option<Rc<str>>,
+    /// The known ancestors, in the order of lookup.
+    pub ancestors: Vec<SpaceId>,
+    pub metaclass: Option<SpaceId>,
+    /// Whether it also inherits from a class that is built in or unknown.
+    pub has_unknown_base: bool,
+    /// Whether an unknown metaclass may have replaced the data of its body, as that of an `Enum` does.
+    pub is_opaque: bool,
+    /// Whether a model defines it. Code that is not followed leaves the instances of such a class as they are.
+    pub is_model: bool,
 }
 
 #[derive(Clone)]
@@ -47,6 +67,8 @@ struct Slot<'a> {
     /// What it holds where that branch was not taken.
     otherwise: Option<Box<Value<'a>>>,
     is_always_set: bool,
+    /// The key of a dictionary's entry, if that is no string.
+    key: Option<Box<Value<'a>>>,
 }
 
 #[derive(Clone)]
@@ -84,27 +106,89 @@ pub(super) struct Items<'a> {
     pub values: Vec<Value<'a>>,
     /// If not, any of the values may be absent, and there may be others.
     pub is_exact: bool,
+    /// Whether they may come in any order, as those of a set do.
+    pub is_unordered: bool,
+    /// How many of the first values are surely there, in their places, although the items are not exact.
+    pub known_places: usize,
 }
 
 impl<'a> Items<'a> {
     pub fn exactly(values: impl IntoIterator<Item = Value<'a>>) -> Self {
-        Self { values: values.into_iter().collect(), is_exact: true }
+        Self { values: values.into_iter().collect(), is_exact: true, is_unordered: false, known_places: 0 }
+    }
+
+    /// Items of which any may be absent, beside others that are not known.
+    pub fn perhaps(values: impl IntoIterator<Item = Value<'a>>) -> Self {
+        Self { is_exact: false, ..Self::exactly(values) }
     }
 
     pub fn extend(&mut self, other: Self) {
         self.is_exact &= other.is_exact && self.values.len() + other.values.len() <= MOST_ITEMS;
+        self.is_unordered |= !other.has_order();
         self.values.extend(other.values.into_iter().take(MOST_ITEMS.saturating_sub(self.values.len())));
     }
 
+    pub fn has_order(&self) -> bool {
+        !self.is_unordered || self.values.len() < 2
+    }
+
+    /// Whether it is known which item is at each place.
+    pub fn has_places(&self) -> bool {
+        self.is_exact && self.has_order()
+    }
+
+    /// The first few items, if those are known.
+    pub fn first(&self, count: usize) -> Option<&[Value<'a>]> {
+        self.values.get(..count).filter(|_| count <= self.known_places)
+    }
+
+    /// All the items, in their order.
     pub fn exact(self) -> Option<Vec<Value<'a>>> {
+        self.has_places().then_some(self.values)
+    }
+
+    /// All the items, in any order.
+    pub fn complete(self) -> Option<Vec<Value<'a>>> {
         self.is_exact.then_some(self.values)
+    }
+}
+
+/// The type of what the heap keeps as a list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Collection {
+    List,
+    Set,
+    FrozenSet,
+    Iterator,
+    /// A tuple of which some items are not known.
+    Tuple,
+    Range,
+    /// The keys, values or items of a dictionary.
+    View,
+}
+
+impl Collection {
+    pub fn is_set(self) -> bool {
+        matches!(self, Self::Set | Self::FrozenSet)
     }
 }
 
 #[derive(Clone)]
 struct List<'a> {
+    collection: Collection,
     items: Items<'a>,
+    /// The code that gives a generator's items.
+    pending: Option<Rc<Pending<'a>>>,
+    /// The dictionary that a view shows, and the method that made the view.
+    viewed: Option<(SpaceId, View)>,
     made_after: Branch,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum View {
+    Keys,
+    Values,
+    Items,
 }
 
 impl<'a> Heap<'a> {
@@ -112,6 +196,8 @@ impl<'a> Heap<'a> {
         SpaceId(self.spaces.push(Space {
             kind,
             is_open: false,
+            is_forgotten: false,
+            decorated: Vec::new(),
             slots: IndexMap::default(),
             made_after: self.branches.newest(),
         }))
@@ -155,7 +241,8 @@ impl<'a> Heap<'a> {
         let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
         let is_certain = space.made_after >= branches.here;
         let written_in = if is_certain { Branch::TRUNK } else { branches.here };
-        let new = Slot { value, written_in, otherwise: None, is_always_set: is_certain };
+        let new = Slot { value, written_in, otherwise: None, is_always_set: is_certain, key: None };
+        space.is_forgotten = false;
         match space.slots.entry(name.into()) {
             indexmap::map::Entry::Vacant(entry) => drop(entry.insert(new)),
             indexmap::map::Entry::Occupied(entry) => match entry.into_mut() {
@@ -172,14 +259,94 @@ impl<'a> Heap<'a> {
         }
     }
 
+    /// Sets a dictionary's entry under the name that `key` has given for its key.
+    pub fn set_entry(&mut self, id: SpaceId, name: String, key: &Value<'a>, value: Value<'a>) {
+        if let Value::Str(_) = key {
+            return self.set(id, name, value);
+        }
+        let first_key = self.space(id).slots.get(&*name).and_then(|slot| slot.key.clone());
+        self.set(id, name.clone(), value);
+        if let Some(slot) = self.space_mut(id).slots.get_mut(&*name) {
+            slot.key = first_key.or_else(|| Some(key.clone().into()));
+        }
+    }
+
+    pub fn size(&self, id: SpaceId) -> usize {
+        self.space(id).slots.len()
+    }
+
+    /// Makes the values of a space uncertain, and gives them. Of a module or a class, only the data is affected.
+    pub fn forget(&mut self, id: SpaceId) -> Vec<Value<'a>> {
+        if self.space(id).is_forgotten {
+            return Vec::new();
+        }
+        let space = self.space_mut(id);
+        space.is_open = true;
+        space.is_forgotten = true;
+        let holds_code = matches!(space.kind, Kind::Module(_) | Kind::Class(_));
+        let mut forgotten = Vec::new();
+        for (name, slot) in &mut space.slots {
+            if holds_code && (name.starts_with("__") || !slot.value.is_data()) {
+                continue;
+            }
+            forgotten.push(slot.value.clone());
+            slot.value = slot.value.or(&Value::Unknown);
+            if matches!(space.kind, Kind::Plain) {
+                slot.written_in = Branch::UNTAKEN;
+                slot.is_always_set = false;
+            }
+        }
+        forgotten
+    }
+
+    pub fn note_decorated(&mut self, id: SpaceId, function: Rc<Function<'a>>) {
+        self.space_mut(id).decorated.push(function);
+    }
+
+    /// The values of a space, and the functions that were defined in it before their decorators ran.
+    pub fn definitions(&self, id: SpaceId) -> Vec<Value<'a>> {
+        let values = self.entries(id).filter_map(|(_, found)| found.value());
+        values.chain(self.space(id).decorated.iter().cloned().map(Value::Function)).collect()
+    }
+
+    pub fn function_attribute(&self, function: &Rc<Function<'a>>, name: &str) -> Lookup<'a> {
+        let attributes = self.function_attributes.get(&Rc::as_ptr(function).addr());
+        attributes.map_or(Lookup::Missing, |(_, space)| self.get(*space, name))
+    }
+
+    pub fn set_function_attribute(&mut self, function: &Rc<Function<'a>>, name: Cow<'a, str>, value: Value<'a>) {
+        let address = Rc::as_ptr(function).addr();
+        let space = match self.function_attributes.get(&address) {
+            Some((_, space)) => *space,
+            None => {
+                let space = self.new_space(Kind::Plain);
+                self.space_mut(space).made_after = function.made_after;
+                Rc::make_mut(&mut self.function_attributes).insert(address, (function.clone(), space));
+                space
+            }
+        };
+        self.set(space, name, value);
+    }
+
     pub fn remove(&mut self, id: SpaceId, name: &str) {
         let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
         let Some(slot) = space.slots.get_mut(name) else { return };
         if space.made_after >= branches.here || (slot.otherwise.is_none() && branches.is_here(slot.written_in)) {
-            space.slots.swap_remove(name);
+            // Only a dictionary's order matters, and keeping it takes time by the number of entries.
+            if matches!(space.kind, Kind::Plain) {
+                space.slots.shift_remove(name);
+            } else {
+                space.slots.swap_remove(name);
+            }
         } else {
             let otherwise = Some(std::mem::take(&mut slot.value).into());
-            *slot = Slot { value: Value::Unknown, written_in: Branch::UNTAKEN, otherwise, is_always_set: false };
+            *slot = Slot {
+                value: Value::Unknown,
+                written_in: Branch::UNTAKEN,
+                otherwise,
+                is_always_set: false,
+                key: slot.key.take(),
+            };
         }
     }
 
@@ -192,9 +359,47 @@ impl<'a> Heap<'a> {
     }
 
     pub fn new_list(&mut self, items: Items<'a>) -> Value<'a> {
-        let mut list = List { items: Items::exactly([]), made_after: self.branches.newest() };
-        list.items.extend(items);
-        Value::List(ListId(self.lists.push(list)))
+        Value::List(self.new_collection(Collection::List, items))
+    }
+
+    pub fn new_collection(&mut self, collection: Collection, given: Items<'a>) -> ListId {
+        let mut items = Items { is_unordered: collection.is_set(), ..Items::exactly([]) };
+        items.known_places = given.known_places.min(MOST_ITEMS);
+        items.extend(given);
+        let made_after = self.branches.newest();
+        ListId(self.lists.push(List { collection, items, pending: None, viewed: None, made_after }))
+    }
+
+    pub fn new_tuple(&mut self, items: Items<'a>) -> Value<'a> {
+        if items.has_places() {
+            return Value::tuple(items.values);
+        }
+        Value::List(self.new_collection(Collection::Tuple, items))
+    }
+
+    pub fn new_view(&mut self, dict: SpaceId, view: View) -> Value<'a> {
+        let id = self.new_collection(Collection::View, Items::default());
+        self.lists[id.0].viewed = Some((dict, view));
+        Value::List(id)
+    }
+
+    pub fn new_generator(&mut self, pending: Pending<'a>) -> Value<'a> {
+        let id = self.new_collection(Collection::Iterator, Items::exactly([]));
+        self.lists[id.0].pending = Some(Rc::new(pending));
+        Value::List(id)
+    }
+
+    pub fn collection(&self, id: ListId) -> Collection {
+        self.lists[id.0].collection
+    }
+
+    /// The code of a generator that has not been run to its end.
+    pub fn pending(&self, id: ListId) -> Option<Rc<Pending<'a>>> {
+        self.lists[id.0].pending.clone()
+    }
+
+    pub fn drop_pending(&mut self, id: ListId) {
+        self.lists[id.0].pending = None;
     }
 
     pub fn list(&self, id: ListId) -> &Items<'a> {
@@ -204,146 +409,49 @@ impl<'a> Heap<'a> {
     /// A list's items, to be changed. A change that may not happen leaves them inexact.
     pub fn change_list(&mut self, id: ListId) -> &mut Items<'a> {
         let list = &mut self.lists[id.0];
+        list.items.known_places = 0;
         list.items.is_exact &= list.made_after >= self.branches.here;
         &mut list.items
-    }
-
-    /// Allows for changes by code that is not followed.
-    pub fn expose(&mut self, value: &Value<'a>) {
-        match *value {
-            Value::List(id) => self.change_list(id).is_exact = false,
-            Value::Dict(id) | Value::Object(id) => self.space_mut(id).is_open = true,
-            _ => {}
-        }
     }
 
     /// The items of a container. Those of anything else are unknown.
     pub fn items(&self, value: &Value<'a>) -> Items<'a> {
         match value {
             Value::Tuple(values) => Items::exactly(values.iter().cloned()),
-            Value::List(id) => self.list(*id).clone(),
-            Value::Dict(id) => self.dict_items(*id, |key, _| key),
-            Value::OneOf(values) => {
-                let values = values.iter().flat_map(|value| self.items(value).values).take(MOST_ITEMS);
-                Items { values: values.collect(), is_exact: false }
+            Value::List(id) => match &self.lists[id.0] {
+                List { pending: Some(_), .. } => Items::default(),
+                List { viewed: Some((dict, view)), .. } => self.dict_items(*dict, *view),
+                list => list.items.clone(),
+            },
+            Value::Dict(id) => self.dict_items(*id, View::Keys),
+            Value::Str(text) if !text.contains(HOLE) && text.len() <= MOST_ITEMS => {
+                Items::exactly(text.chars().map(|character| Value::text(character.to_string())))
             }
+            Value::OneOf(values) => {
+                Items::perhaps(values.iter().flat_map(|value| self.items(value).values).take(MOST_ITEMS))
+            }
+            Value::Derived(_) => Items::perhaps([value.clone()]),
             _ => Items::default(),
         }
     }
 
-    /// One item for each key of a dictionary and its value.
-    pub fn dict_items(&self, id: SpaceId, item: impl Fn(Value<'a>, Value<'a>) -> Value<'a>) -> Items<'a> {
+    /// One item for each entry of a dictionary.
+    pub fn dict_items(&self, id: SpaceId, view: View) -> Items<'a> {
         let space = self.space(id);
-        let mut items = Items { values: Vec::new(), is_exact: !space.is_open && space.slots.len() <= MOST_ITEMS };
-        for (key, found) in self.entries(id).take(MOST_ITEMS) {
+        let mut items = Items::exactly([]);
+        items.is_exact = !space.is_open && space.slots.len() <= MOST_ITEMS;
+        items.is_unordered = matches!(space.kind, Kind::Module(_) | Kind::Class(_));
+        for (name, slot) in space.slots.iter().take(MOST_ITEMS) {
+            let found = self.read(slot);
             items.is_exact &= found.exists().is_some();
-            items.values.push(item(key_value(key), found.value().unwrap_or_default()));
+            let key = slot.key.as_deref().cloned().unwrap_or_else(|| Value::text(name));
+            let value = found.value().unwrap_or_default();
+            items.values.push(match view {
+                View::Keys => key,
+                View::Values => value,
+                View::Items => Value::tuple([key, value]),
+            });
         }
         items
     }
-
-    pub fn truth(&self, value: &Value<'a>) -> Option<bool> {
-        match value {
-            Value::Unknown | Value::Named(_) => None,
-            Value::OneOf(_) => value.agreed(|value| self.truth(value)),
-            Value::None => Some(false),
-            Value::Bool(_) | Value::Int(_) => Some(value.as_int() != Some(0)),
-            Value::Str(text) if text.is_empty() => Some(false),
-            Value::Str(text) => text.contains(|character| character != HOLE).then_some(true),
-            Value::Tuple(values) => Some(!values.is_empty()),
-            Value::List(id) => self.list(*id).is_exact.then(|| !self.list(*id).values.is_empty()),
-            Value::Dict(id) => {
-                let unseen = (!self.space(*id).is_open).then_some(false);
-                any(self.entries(*id).take(16).map(|(_, found)| found.exists()).chain([unseen]))
-            }
-            Value::Object(id) => match self.space(*id).kind {
-                Kind::Instance(class) => {
-                    let is_plain = |name| self.inherited(class, 0, name).is_none();
-                    (!self.has_unknown_base(class) && is_plain("__bool__") && is_plain("__len__")).then_some(true)
-                }
-                _ => Some(true),
-            },
-            Value::Function(_) | Value::Builtin(_) | Value::Method(_) | Value::Super(..) => Some(true),
-        }
-    }
-
-    /// `==`, without running code.
-    pub fn equals(&self, a: &Value<'a>, b: &Value<'a>) -> Option<bool> {
-        let compares_itself = |value: &Value| match *value {
-            Value::Object(id) => matches!(self.space(id).kind, Kind::Instance(_)),
-            Value::List(_) | Value::Dict(_) => true,
-            _ => false,
-        };
-        match (a, b) {
-            (Value::None, _) | (_, Value::None) => a.is(b),
-            (Value::List(_), Value::List(_)) => {
-                let (a, b) = (self.items(a).exact()?, self.items(b).exact()?);
-                all(a.iter().zip(&b).map(|(a, b)| a.is(b)).chain([Some(a.len() == b.len())]))
-            }
-            _ if a.alternatives().iter().chain(b.alternatives()).any(compares_itself) => a.is(b).filter(|&same| same),
-            _ => a.is(b),
-        }
-    }
-
-    /// A class, then its known ancestors.
-    pub fn lineage(&self, class: SpaceId) -> impl Iterator<Item = SpaceId> {
-        let ancestors = if let Kind::Class(ancestors, _) = &self.space(class).kind { &ancestors[..] } else { &[] };
-        [class].into_iter().chain(ancestors.iter().copied())
-    }
-
-    pub fn has_unknown_base(&self, class: SpaceId) -> bool {
-        matches!(self.space(class).kind, Kind::Class(_, true))
-    }
-
-    /// An attribute of a class, passing over the first `skipped` of its lineage.
-    pub fn inherited(&self, class: SpaceId, skipped: usize, name: &str) -> Option<Value<'a>> {
-        self.lineage(class).skip(skipped).find_map(|class| self.get(class, name).value())
-    }
-
-    pub fn class_of(&self, value: &Value) -> Option<SpaceId> {
-        let Value::Object(id) = *value else { return None };
-        if let Kind::Instance(class) = self.space(id).kind { Some(class) } else { None }
-    }
-
-    /// `isinstance`, which is also how a handler matches an exception.
-    pub fn is_instance(&self, value: &Value<'a>, class: &Value<'a>) -> Option<bool> {
-        let is_of = |value: &Value<'a>, class: &Value<'a>| match (value, class) {
-            (_, Value::Builtin("object")) => Some(true),
-            (Value::Str(_), Value::Builtin(name)) => Some(*name == "str"),
-            (Value::Int(_), Value::Builtin(name)) => Some(*name == "int"),
-            (Value::Bool(_), Value::Builtin(name)) => Some(["int", "bool"].contains(name)),
-            (Value::Tuple(_), Value::Builtin(name)) => Some(*name == "tuple"),
-            (Value::Dict(_), Value::Builtin(name)) => Some(*name == "dict"),
-            (Value::List(_), Value::Builtin("list" | "set" | "frozenset")) => None,
-            (Value::Object(_), Value::Object(id)) => {
-                let own = self.class_of(value)?;
-                let is_derived = self.lineage(own).any(|ancestor| ancestor == *id);
-                (is_derived || !self.has_unknown_base(own)).then_some(is_derived)
-            }
-            (Value::Object(_), Value::Builtin(_)) => (!self.has_unknown_base(self.class_of(value)?)).then_some(false),
-            (Value::None | Value::Str(_) | Value::Int(_) | Value::List(_), Value::Builtin(_) | Value::Object(_)) => {
-                Some(false)
-            }
-            _ => None,
-        };
-        let classes = if let Value::Tuple(classes) = class { classes } else { std::slice::from_ref(class) };
-        any(classes.iter().map(|class| value.agreed(|value| is_of(value, class))))
-    }
-}
-
-/// The name under which a dictionary keeps a key. Other keys than strings start with a hole, as no string does.
-pub(super) fn key(value: &Value) -> Option<String> {
-    let simple = |value: &Value| match value {
-        Value::Str(_) => value.as_str().map(str::to_owned),
-        Value::None => Some(format!("{HOLE}None")),
-        Value::Object(id) => Some(format!("{HOLE}object {}", id.0)),
-        _ => Some(format!("{HOLE}{}", value.as_int()?)),
-    };
-    let Value::Tuple(values) = value else { return simple(value) };
-    let parts: Vec<String> = values.iter().take(9).map(simple).collect::<Option<_>>()?;
-    (parts.len() < 9).then(|| format!("{HOLE}{parts:?}"))
-}
-
-fn key_value<'a>(key: &str) -> Value<'a> {
-    key.strip_prefix(HOLE).map_or_else(|| Value::text(key), |other| other.parse().map_or(Value::Unknown, Value::Int))
 }

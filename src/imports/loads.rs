@@ -1,10 +1,10 @@
 //! Where Python reaches the loader: extensions, `dlopen` and `find_library`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::branches::Branch;
 use super::evaluator::{Eval, Evaluator, Miss, Raised};
 use super::request::{Loader, Pattern, Reply, Request, Requester};
+use super::unknowns::{library_part, without_hints};
 use super::value::{HOLE, SpaceId, Value};
 use crate::loader::Mode;
 use crate::text;
@@ -16,7 +16,8 @@ const RTLD_DEEPBIND: i64 = 8;
 const RTLD_GLOBAL: i64 = 0x100;
 
 fn mode(flags: i64) -> Mode {
-    let lazy = flags & (RTLD_LAZY | RTLD_NOW) == RTLD_LAZY;
+    // The loader binds lazily whenever this flag is set, also beside `RTLD_NOW`.
+    let lazy = flags & RTLD_LAZY != 0;
     Mode { global: flags & RTLD_GLOBAL != 0, lazy, deep: flags & RTLD_DEEPBIND != 0 }
 }
 
@@ -33,7 +34,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn request_as(&mut self, request: Request, class: Option<&'static str>) -> Eval<Reply> {
         let is_guarded = self.handlers.len() > self.importer.outer_handlers;
-        let (importer, is_by_name) = (&self.importer, matches!(request, Request::Library { .. } | Request::Search(_)));
+        let (importer, is_by_name) =
+            (&self.importer, matches!(request, Request::Library { .. } | Request::Search { .. }));
         let site = || {
             let (scope, range) = importer.site.as_ref()?;
             scope.origin.source.site(scope.origin.file.as_deref()?, scope.block, *range)
@@ -43,7 +45,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             &Requester { module: &importer.module, site: &site, statement: importer.statement, is_guarded },
         );
         let Some(last) = reply.loads.clone().last() else { return Ok(reply) };
-        let branch = if self.eager_generators > 0 { Branch::UNTAKEN } else { self.here() };
+        let branch = self.here();
         reply.loads.clone().for_each(|load| self.sequence.push(&mut self.heap.branches, load, branch));
         let site = self.importer.site.as_ref().map(|(_, range)| *range);
         let miss = Miss { load: last, module: self.importer.module.clone(), site, branch: self.here() };
@@ -86,43 +88,69 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if matches!(name, Value::None) {
             return Ok(Value::None);
         }
-        let name = self.text(name)?;
+        let name = self.path_string(name)?;
         // A relative path depends on the folder that Python is started in.
         let is_known = !name.contains(HOLE) && !name.is_empty() && (name.starts_with('/') || !name.contains('/'));
         let is_probe = flags.is_some_and(|flags| flags & RTLD_NOLOAD != 0);
+        let mut load = None;
         if (!is_known || flags.is_none()) && !is_probe {
-            let pattern = if is_known || name.contains(HOLE) {
-                name.clone()
-            } else {
-                text::file_name(name.as_ref()).into_owned()
-            };
-            self.request(Request::Unresolved(Pattern::Library(pattern)))?;
+            let pattern = if is_known { name.clone() } else { pattern_of(&name) };
+            load = self.request(Request::Unresolved(Pattern::Library(pattern)))?.loads.last();
         }
-        let load = match is_known && !is_probe {
-            true => self
-                .request(Request::Library { name: &name, mode: mode(flags.unwrap_or(RTLD_NOW)), through })?
-                .loads
-                .last(),
-            false => None,
-        };
+        if is_known && !is_probe {
+            let mode = mode(flags.unwrap_or(RTLD_NOW));
+            load = self.request(Request::Library { name: &name, mode, through })?.loads.last();
+        }
         if load.is_none() {
             self.may_fail(Some("OSError"));
         }
         Ok(load.map_or(Value::Unknown, |load| Value::Int(load as i64)))
     }
 
-    pub(super) fn find_library(&mut self, name: &Value<'a>) -> Eval<Value<'a>> {
-        let Some(name) = name.as_str() else { return Ok(Value::Unknown) };
-        let answers = self.request(Request::Search(name))?.answers.into_iter();
-        Ok(answers.map(|answer| answer.map_or(Value::None, Value::text)).reduce(|a, b| a.or(&b)).unwrap_or_default())
+    /// `variables` are the values of the variables that name folders for the linker.
+    pub(super) fn find_library(&mut self, name: &Value<'a>, variables: &[Value<'a>]) -> Eval<Value<'a>> {
+        let Some(name) = name.as_str() else { return Ok(Value::derived([name])) };
+        let mut folders = Vec::new();
+        let mut has_unknown_folders = false;
+        for variable in variables {
+            let list = if let Value::Str(list) = variable { list.to_string() } else { HOLE.into() };
+            has_unknown_folders |= list.contains(HOLE);
+            let known = list.split(':').filter(|folder| folder.starts_with('/') && !folder.contains(HOLE));
+            folders.extend(known.map(PathBuf::from));
+        }
+        let answers = self.request(Request::Search { name, folders: &folders, has_unknown_folders })?.answers;
+        let answers = answers.into_iter().map(|answer| answer.map_or(Value::None, Value::text));
+        Ok(answers.reduce(|a, b| a.or(&b)).unwrap_or_default())
     }
 
-    /// Code that is not followed may open a library whose path it is given.
+    /// Code that is not followed may open a library whose path it is given. It may as well not, so nothing is raised.
     pub(super) fn note_library_path(&mut self, value: &Value<'a>) {
-        let text = self.member(value, "_text").unwrap_or_else(|| value.clone());
-        if let Some(path) = text.as_str().filter(|path| path.starts_with('/') && text::is_library_name(path.as_bytes()))
-        {
-            let _ = self.request(Request::Unresolved(Pattern::Library(path.to_owned())));
+        let (Value::Str(path) | Value::Bytes(path)) = self.heap.path_text(value).unwrap_or_else(|| value.clone())
+        else {
+            return;
+        };
+        let is_path = path.starts_with(['/', HOLE]) && path.contains('/');
+        let file_name = path.rsplit('/').next().unwrap_or_default();
+        if is_path && text::is_library_name(file_name.as_bytes()) {
+            let mark = self.mark();
+            self.heap.branches.open(mark.branch);
+            let misses = self.misses.len();
+            let _ = self.request(Request::Unresolved(Pattern::Library(without_hints(&path).into_owned())));
+            self.misses.truncate(misses);
+            self.exits.truncate(mark.exits);
+            self.heap.branches.here = mark.branch;
         }
+    }
+}
+
+/// The files that a name may stand for, if it is partly unknown or relative to the working folder.
+fn pattern_of(name: &str) -> String {
+    if !name.contains(HOLE) {
+        return text::file_name(name.as_ref()).into_owned();
+    }
+    let known = without_hints(name);
+    match library_part(name) {
+        Some(hint) if library_part(&known).is_none() => format!("{HOLE}{hint}{HOLE}"),
+        _ => known.into_owned(),
     }
 }

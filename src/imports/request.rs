@@ -1,7 +1,7 @@
 //! What the evaluator asks of the process that it runs in.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::source::Site;
 use super::value::HOLE;
@@ -32,7 +32,12 @@ pub enum Request<'r> {
         through: &'r str,
     },
     /// `ctypes.util.find_library`.
-    Search(&'r str),
+    Search {
+        name: &'r str,
+        /// The folders of `LD_LIBRARY_PATH` and `LIBRARY_PATH`, as the code has left those variables.
+        folders: &'r [PathBuf],
+        has_unknown_folders: bool,
+    },
     /// Something may be loaded here that could not be worked out.
     Unresolved(Pattern),
 }

@@ -95,8 +95,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Calls a module's own functions and methods with unknown arguments. None of that is sure to happen.
     fn call_functions(&mut self, module: SpaceId, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
-        let values =
-            |this: &Self, space| this.heap.entries(space).filter_map(|(_, found)| found.value()).collect::<Vec<_>>();
+        let values = |this: &Self, space| this.heap.definitions(space);
         let is_wanted = |value: &Value| match value {
             Value::Function(function) if function.scope.globals() == module => match function.definition {
                 Definition::Def(definition) => {

@@ -6,13 +6,13 @@ use ruff_python_ast::{self as ast, ElifElseClause, Expr, Pattern, Stmt};
 use ruff_text_size::Ranged;
 
 use super::evaluator::{Arrival, Eval, Evaluator, Frame, Jump, Mark, Raised};
-use super::heap::{Items, Kind};
+use super::generators::Action;
+use super::heap::{Collection, Items};
 use super::request::Loader;
-use super::value::{Definition, Function, OriginKind, Scope, SpaceId, Value, any};
+use super::value::{OriginKind, Scope, SpaceId, Value, all, any};
 
 /// How often a `while` loop whose test is known is followed.
 const MOST_ROUNDS: usize = 64;
-const MOST_ANCESTORS: usize = 64;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// The top level of a module, where each statement has a budget of its own.
@@ -50,15 +50,17 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Stmt::AugAssign(statement) => self.augmented(statement),
             Stmt::Delete(statement) => statement.targets.iter().try_for_each(|target| self.delete(target)),
-            Stmt::FunctionDef(definition) => {
-                self.define_function(definition);
-                Ok(())
-            }
+            Stmt::FunctionDef(definition) => self.define_function(definition),
             Stmt::ClassDef(definition) => self.define_class(definition),
             Stmt::Import(statement) => statement.names.iter().try_for_each(|alias| self.import_statement(alias)),
             Stmt::ImportFrom(statement) => self.import_from(statement),
             Stmt::If(statement) => {
-                self.conditional(Some(&statement.test), &statement.body, &statement.elif_else_clauses)
+                let mark = self.mark();
+                let result = self.conditional(Some(&statement.test), &statement.body, &statement.elif_else_clauses);
+                if result.is_err() && self.here() != mark.branch {
+                    self.blame_all_ways(mark);
+                }
+                result
             }
             Stmt::Match(statement) => {
                 let subject = self.expression(&statement.subject)?;
@@ -85,6 +87,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 for name in &statement.names {
                     let mut outer = self.frame.scope.chain().skip(1).map(|scope| scope.space);
                     let space = outer.find(|&space| self.heap.get(space, name).value().is_some());
+                    let space = space.or(self.frame.scope.chain().nth(1).map(|scope| scope.space));
+                    drop(outer);
                     self.frame.declared.extend(space.map(|space| (name.as_str(), space)));
                 }
                 Ok(())
@@ -98,7 +102,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.heap.set(self.space_for(name), name, value);
     }
 
-    fn space_for(&self, name: &str) -> SpaceId {
+    pub(super) fn space_for(&self, name: &str) -> SpaceId {
         self.frame
             .declared
             .iter()
@@ -111,12 +115,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Expr::Name(name) => self.bind(&name.id, value),
             Expr::Attribute(target) => {
                 let object = self.expression(&target.value)?;
-                self.set_attribute(&object, target.attr.as_str().into(), value);
+                self.assign_attribute(&object, target.attr.as_str().into(), value)?;
             }
-            Expr::Subscript(target) => {
-                let (container, index) = (self.expression(&target.value)?, self.expression(&target.slice)?);
-                self.set_item(&container, &index, Some(value));
-            }
+            Expr::Subscript(target) => self.assign_subscript(target, Some(value))?,
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
                 let values = self.unpack(elts, &value)?;
                 elts.iter().zip(values).try_for_each(|(target, value)| self.step(|this| this.assign(target, value)))?;
@@ -129,26 +130,47 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// One value for each target.
     fn unpack(&mut self, targets: &[Expr], value: &Value<'a>) -> Eval<Vec<Value<'a>>> {
-        let mut values = self.iterate(value)?.exact().unwrap_or_default();
+        let Some(mut values) = self.iterate(value)?.exact() else {
+            self.may_fail(Some("ValueError"));
+            return Ok(vec![Value::derived([value]); targets.len()]);
+        };
         let starred = targets.iter().position(Expr::is_starred_expr);
-        if let Some((at, extra)) = starred.zip((values.len() + 1).checked_sub(targets.len()))
-            && !values.is_empty()
-        {
+        if let Some((at, extra)) = starred.zip((values.len() + 1).checked_sub(targets.len())) {
             let rest = self.heap.new_list(Items::exactly(values.drain(at..at + extra)));
             values.insert(at, rest);
         }
-        Ok(if values.len() == targets.len() { values } else { vec![Value::Unknown; targets.len()] })
+        if values.len() != targets.len() {
+            return Ok(vec![self.fail("ValueError")?; targets.len()]);
+        }
+        Ok(values)
     }
 
     fn augmented(&mut self, statement: &'a ast::StmtAugAssign) -> Eval<()> {
-        let (left, right) = (self.expression(&statement.target)?, self.expression(&statement.value)?);
-        if let (Value::List(list), ast::Operator::Add) = (&left, statement.op) {
-            let items = self.iterate(&right)?;
-            self.heap.change_list(*list).extend(items);
-            return Ok(());
-        }
-        let value = self.binary(statement.op, &left, &right)?;
+        let left = self.expression(&statement.target)?;
+        let right = self.expression(&statement.value)?;
+        let value = self.each_alternative(&left, |this, left| this.in_place(statement.op, left, &right))?;
         self.assign(&statement.target, value)
+    }
+
+    /// `left += right` and its kin, which change a list, a set or a dictionary for all who hold it.
+    fn in_place(&mut self, operator: ast::Operator, left: &Value<'a>, right: &Value<'a>) -> Eval<Value<'a>> {
+        match *left {
+            Value::List(list) if operator == ast::Operator::Add && self.heap.collection(list) == Collection::List => {
+                let items = self.iterate(right)?;
+                self.heap.change_list(list).extend(items);
+            }
+            Value::List(list) if matches!(self.heap.collection(list), Collection::List | Collection::Set) => {
+                let result = self.binary(operator, left, right)?;
+                self.replace_items(list, self.heap.items(&result));
+            }
+            Value::Dict(dict) if operator == ast::Operator::BitOr => self.update(dict, right)?,
+            Value::Object(_) if self.heap.path_text(left).is_none() => {
+                self.expose(left);
+                return Ok(Value::Unknown);
+            }
+            _ => return self.binary(operator, left, right),
+        }
+        Ok(left.clone())
     }
 
     fn delete(&mut self, target: &'a Expr) -> Eval<()> {
@@ -159,73 +181,40 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                     self.heap.remove(object, &target.attr);
                 }
             }
-            Expr::Subscript(target) => {
-                let (container, index) = (self.expression(&target.value)?, self.expression(&target.slice)?);
-                self.set_item(&container, &index, None);
+            Expr::Subscript(target) => self.assign_subscript(target, None)?,
+            Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
+                elts.iter().try_for_each(|target| self.step(|this| this.delete(target)))?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn define_function(&mut self, definition: &'a ast::StmtFunctionDef) {
-        let function = Function {
-            definition: Definition::Def(definition),
-            scope: self.frame.scope.clone(),
-            is_decorated: !definition.decorator_list.is_empty(),
-        };
-        // A property is read through its getter.
-        if !function.has_decorator(&["setter", "deleter"]) {
-            self.bind(&definition.name, Value::Function(Rc::new(function)));
-        }
-    }
-
-    fn define_class(&mut self, definition: &'a ast::StmtClassDef) -> Eval<()> {
-        // A metaclass or a decorator can do to a class what an unknown base can.
-        let mut has_unknown_base = !definition.keywords().is_empty() || !definition.decorator_list.is_empty();
-        let mut ancestors = Vec::new();
-        for base in definition.bases() {
-            match self.expression(base)? {
-                Value::Builtin("object") => {}
-                Value::Object(base) if matches!(self.heap.space(base).kind, Kind::Class(..)) => {
-                    let lineage: Vec<SpaceId> = self.heap.lineage(base).collect();
-                    ancestors.retain(|ancestor| !lineage.contains(ancestor));
-                    ancestors.extend(lineage);
-                    has_unknown_base |= self.heap.has_unknown_base(base) || ancestors.len() > MOST_ANCESTORS;
-                    ancestors.truncate(MOST_ANCESTORS);
-                }
-                _ => has_unknown_base = true,
-            }
-        }
-        let class = self.heap.new_space(Kind::Class(ancestors.into(), has_unknown_base));
-        self.heap.reserve(class, definition.body.len());
-        let frame = self.inner_frame(Scope { is_class: true, ..self.frame.scope.inner(class) });
-        self.in_frame(frame, |this| this.block(&definition.body)).0?;
-        self.bind(&definition.name, Value::Object(class));
-        Ok(())
-    }
-
     /// A frame for a class body or a comprehension.
     pub(super) fn inner_frame(&self, scope: impl Into<Rc<Scope<'a>>>) -> Frame<'a> {
-        let Frame { first_miss, is_shown, .. } = self.frame;
-        Frame { first_miss, is_shown, receiver: self.frame.receiver.clone(), ..Frame::of(scope) }
+        let Frame { first_miss, reason, is_shown, .. } = self.frame;
+        Frame { first_miss, reason, is_shown, receiver: self.frame.receiver.clone(), ..Frame::of(scope) }
     }
 
     fn conditional(&mut self, test: Option<&'a Expr>, body: &'a [Stmt], rest: &'a [ElifElseClause]) -> Eval<()> {
-        let truth = test.map_or(Ok(Some(true)), |test| self.test(test))?;
+        let Some(test) = test else { return self.block(body) };
+        let (truth, reason) = self.test_with_reason(test)?;
+        let outer_reason = std::mem::replace(&mut self.frame.reason, reason);
         let follow = |this: &mut Self, truth| match rest.split_first() {
             _ if truth => this.block(body),
             Some((next, rest)) => this.step(|this| this.conditional(next.test.as_ref(), &next.body, rest)),
             None => Ok(()),
         };
-        self.choose(truth, |this, truth| follow(this, truth).map(|()| Value::None)).map(drop)
+        let result = self.choose(truth, |this, truth| follow(this, truth).map(|()| Value::None));
+        self.frame.reason = outer_reason;
+        result.map(drop)
     }
 
     fn cases(&mut self, subject: &Value<'a>, cases: &'a [ast::MatchCase]) -> Eval<()> {
         let Some((case, rest)) = cases.split_first() else { return Ok(()) };
         let fits = match (self.fits(subject, &case.pattern)?, &case.guard) {
             (Some(false), _) => Some(false),
-            (fits, Some(guard)) => super::value::all([fits, self.test(guard)?]),
+            (fits, Some(guard)) => all([fits, self.test(guard)?]),
             (fits, None) => fits,
         };
         let follow = |this: &mut Self, fits| {
@@ -239,20 +228,79 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Pattern::MatchValue(pattern) => {
                 this.expression(&pattern.value).map(|value| this.heap.equals(subject, &value))
             }
+            Pattern::MatchSingleton(pattern) => Ok(subject.is_identical(&match pattern.value {
+                ast::Singleton::None => Value::None,
+                ast::Singleton::True => Value::Bool(true),
+                ast::Singleton::False => Value::Bool(false),
+            })),
             Pattern::MatchOr(pattern) => {
-                pattern.patterns.iter().map(|pattern| this.fits(subject, pattern)).collect::<Eval<Vec<_>>>().map(any)
+                let mut fits = Some(false);
+                for pattern in &pattern.patterns {
+                    if fits != Some(true) {
+                        fits = any([fits, this.fits(subject, pattern)?]);
+                    }
+                }
+                Ok(fits)
             }
             Pattern::MatchAs(pattern) => {
-                pattern.name.iter().for_each(|name| this.bind(name, subject.clone()));
-                pattern.pattern.as_ref().map_or(Ok(Some(true)), |pattern| this.fits(subject, pattern))
+                let fits = pattern.pattern.as_ref().map_or(Ok(Some(true)), |pattern| this.fits(subject, pattern))?;
+                if let Some(name) = &pattern.name {
+                    this.bind_if(fits, name, subject.clone());
+                }
+                Ok(fits)
             }
-            _ => Ok(None),
+            Pattern::MatchSequence(pattern) => this.fits_sequence(subject, &pattern.patterns),
+            Pattern::MatchStar(pattern) => this.fits_unknown(&[], pattern.name.as_ref()),
+            Pattern::MatchMapping(pattern) => this.fits_unknown(&pattern.patterns, pattern.rest.as_ref()),
+            Pattern::MatchClass(pattern) => {
+                for keyword in &pattern.arguments.keywords {
+                    this.fits_unknown(std::slice::from_ref(&keyword.pattern), None)?;
+                }
+                this.fits_unknown(&pattern.arguments.patterns, None)
+            }
         })
     }
 
+    fn fits_sequence(&mut self, subject: &Value<'a>, patterns: &'a [Pattern]) -> Eval<Option<bool>> {
+        let is_sequence = matches!(self.heap.type_name(subject), Some("list" | "tuple"));
+        let values = self.heap.items(subject).exact().filter(|_| is_sequence);
+        let Some(values) = values.filter(|_| !patterns.iter().any(Pattern::is_match_star)) else {
+            return self.fits_unknown(patterns, None);
+        };
+        let mut fits = Some(values.len() == patterns.len());
+        for (value, pattern) in values.iter().zip(patterns) {
+            if fits != Some(false) {
+                fits = all([fits, self.fits(value, pattern)?]);
+            }
+        }
+        Ok(fits)
+    }
+
+    /// A pattern that is not worked out may match, and then binds its names to unknown values.
+    fn fits_unknown(&mut self, parts: &'a [Pattern], rest: Option<&'a ast::Identifier>) -> Eval<Option<bool>> {
+        for part in parts {
+            self.fits(&Value::Unknown, part)?;
+        }
+        if let Some(name) = rest {
+            self.bind(name, Value::Unknown);
+        }
+        Ok(None)
+    }
+
+    fn bind_if(&mut self, condition: Option<bool>, name: &'a str, value: Value<'a>) {
+        let _ = self.choose(condition, |this, is_bound| {
+            if is_bound {
+                this.bind(name, value.clone());
+            }
+            Ok(Value::None)
+        });
+    }
+
     fn assertion(&mut self, test: &'a Expr) -> Eval<()> {
-        let holds = self.test(test)?;
+        let (holds, reason) = self.test_with_reason(test)?;
+        let outer_reason = std::mem::replace(&mut self.frame.reason, reason);
         let causes = if holds == Some(false) { self.recent_misses() } else { Vec::new() };
+        self.frame.reason = outer_reason;
         match holds {
             Some(false) if causes.is_empty() => self.fail("AssertionError").map(drop),
             Some(false) => {
@@ -269,11 +317,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn for_loop(&mut self, statement: &'a ast::StmtFor) -> Eval<()> {
         let iterable = self.expression(&statement.iter)?;
-        let (items, mark) = (self.iterate(&iterable)?, self.mark());
-        let end = self.each_item(items, |this, item| {
-            this.assign(&statement.target, item)?;
-            this.round(&statement.body)
-        });
+        let mark = self.mark();
+        let end = self.feed(&iterable, Action::Loop(statement));
         self.after_loop(mark, end, &statement.orelse)
     }
 
@@ -322,7 +367,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.after_loop(mark, end, &statement.orelse)
     }
 
-    fn round(&mut self, body: &'a [Stmt]) -> Eval<()> {
+    pub(super) fn round(&mut self, body: &'a [Stmt]) -> Eval<()> {
         let mark = self.mark();
         let end = self.block(body);
         self.meet_jumps(mark, end, |jump| matches!(jump, Jump::Continue))

@@ -1,21 +1,16 @@
 //! What the models can ask about the target. `rules/models/target.pyi` describes each name.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
 use super::heap::{Items, Kind};
 use super::request::Loader;
-use super::value::{HOLE, MOST_ITEMS, OriginKind, Value};
-use crate::files::Node;
+use super::value::{HOLE, OriginKind, Value};
 use crate::python::{Module, metadata, resolve_name};
 use crate::text;
 
-const LARGEST_READ: u64 = 1 << 20;
-/// What is in these depends on the running process or on the machine.
-const LIVE_FOLDERS: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
-
-fn path_value<'a>(path: impl AsRef<Path>) -> Value<'a> {
+pub(super) fn path_value<'a>(path: impl AsRef<Path>) -> Value<'a> {
     path.as_ref().to_str().map_or(Value::Unknown, Value::text)
 }
 
@@ -66,13 +61,19 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let [first, second, third] = [0, 1, 2].map(|index| arguments.at(index));
         match function {
             "dlopen" => self.dlopen(&first, second.as_int(), third.as_str().unwrap_or_default()),
-            "find_library" => self.find_library(&first),
+            "find_library" => self.find_library(&first, &[second, third]),
             "defines" => {
                 let load =
                     if let Value::None = first { Some(None) } else { first.as_int().map(|load| Some(load as usize)) };
                 Ok(load.zip(second.as_str()).and_then(|(load, symbol)| self.loader.defines(load, symbol)).into())
             }
             "fail" => self.fail(first.as_str().unwrap_or_default()),
+            "declares" => Ok(match (first, second.as_str()) {
+                (Value::Object(class), Some(name)) => Value::Bool(self.heap.inherited(class, 0, name).is_some()),
+                _ => Value::Unknown,
+            }),
+            "fail_for_want" => self.fail_for_want(first.as_str().unwrap_or_default()),
+            "entry_point_files" => Ok(self.entry_point_files(&first, second.as_str())),
             "import_module" => {
                 let name = self.text(&first)?;
                 let relative = name.trim_start_matches('.');
@@ -92,15 +93,42 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 Ok(Value::Object(module))
             }
             "run" => self.run_for_model(&first, &second).map(|()| Value::None),
-            _ => {
-                let mut texts = Vec::new();
-                for value in &arguments.positional {
-                    texts.push(if let Value::None = value { HOLE.into() } else { self.text(value)? });
+            _ => self.on_paths(function, arguments),
+        }
+    }
+
+    /// The `entry_points.txt` of each distribution in some folders, or of those that have a given group.
+    fn entry_point_files(&mut self, folders: &Value<'a>, group: Option<&str>) -> Value<'a> {
+        let folders = self.heap.items(folders);
+        let heading = group.map_or_else(String::new, |group| format!("[{group}]"));
+        let mut found = Items { is_exact: folders.is_exact, ..Items::default() };
+        let mut seen = rustc_hash::FxHashSet::default();
+        for folder in &folders.values {
+            let Some(folder) = folder.as_str().map(Path::new).filter(|folder| folder.is_absolute()) else {
+                found.is_exact = false;
+                continue;
+            };
+            let listing = self.world.finder.listing(folder);
+            self.steps += listing.len() as u64 / 8;
+            for name in listing.iter().filter_map(|name| name.to_str()) {
+                let Some(stem) = name.strip_suffix(".dist-info").or_else(|| name.strip_suffix(".egg-info")) else {
+                    continue;
+                };
+                // Of two distributions with one name, only the first on the path counts.
+                if !seen.insert(metadata::normalized(stem.split('-').next().unwrap_or(stem))) {
+                    continue;
                 }
-                texts.extend(arguments.has_unknown.then(|| HOLE.into()));
-                Ok(self.on_paths(function, &texts).unwrap_or_default())
+                let file = folder.join(name).join("entry_points.txt");
+                match self.world.files.optional_text(&file) {
+                    Ok(Some(text)) if text.contains(&heading) => found.extend(Items::exactly([path_value(file)])),
+                    Ok(_) => {}
+                    Err(_) => found.is_exact = false,
+                }
             }
         }
+        // Python takes the distributions of a folder in the order in which the system lists them.
+        found.is_unordered = true;
+        self.heap.new_list(found)
     }
 
     /// Unknown for a distribution that has metadata of an older kind.
@@ -155,7 +183,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     fn run_for_model(&mut self, module: &Value<'a>, file: &Value<'a>) -> Eval<()> {
-        let path = self.text(file)?;
+        let path = self.path_string(file)?;
         match *module {
             Value::Object(space) if !path.contains(HOLE) && self.world.files.is_file(path.as_ref()) => {
                 if !path.ends_with(".py") {
@@ -173,96 +201,4 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 .map(drop),
         }
     }
-
-    fn on_paths(&mut self, function: &str, texts: &[String]) -> Option<Value<'a>> {
-        let (files, path) = (self.world.files, texts.first()?.as_str());
-        let split = || {
-            path.rsplit_once('/')
-                .map_or(("", path), |(folder, name)| (if folder.is_empty() { "/" } else { folder }, name))
-        };
-        let is_fixed = path.starts_with('/')
-            && !path.contains(HOLE)
-            && !LIVE_FOLDERS.iter().any(|live| Path::new(path).starts_with(live));
-        let on_disk = is_fixed.then(|| Path::new(path));
-        self.steps += 4;
-        Some(match function {
-            "fspath" => Value::text(path),
-            "join" => path_value(texts.iter().collect::<PathBuf>()),
-            // A hole may hold slashes.
-            "dirname" => Value::text(if split().1.contains(HOLE) { path } else { split().0 }),
-            "basename" => Value::text(if split().1.contains(HOLE) { &path[path.rfind(HOLE)?..] } else { split().1 }),
-            "normpath" if path.contains(HOLE) => Value::text(path),
-            "normpath" => path_value(normalized(path.as_ref())),
-            "realpath" if !is_fixed => {
-                Value::text(if path.contains(HOLE) { path.to_owned() } else { format!("{HOLE}/{path}") })
-            }
-            "realpath" => path_value(files.real_path(on_disk?).unwrap_or_else(|| normalized(path.as_ref()))),
-            "fnmatch" if texts.concat().contains(HOLE) => return None,
-            "fnmatch" => Value::Bool(glob::Pattern::new(texts.get(1)?).ok()?.matches(path)),
-            "kind" if path.is_empty() => Value::None,
-            "kind" => match files.optional_node(on_disk?).ok()? {
-                Some((_, Node::Folder)) => Value::text("folder"),
-                Some(_) => Value::text("file"),
-                None => Value::None,
-            },
-            "listdir" => {
-                let names = files.list_as_stored(on_disk?).ok()?;
-                self.steps += names.len() as u64;
-                self.heap.new_list(Items::exactly(names.iter().map(path_value)))
-            }
-            "glob" => {
-                let parts: Vec<&str> = on_disk?.iter().skip(1).filter_map(|part| part.to_str()).collect();
-                let mut found = Items::exactly([]);
-                self.glob("/".as_ref(), &parts, &mut found);
-                self.heap.new_list(found)
-            }
-            "read" => Value::text(super::source::decode(&files.file(on_disk?).ok()?.read_all(LARGEST_READ).ok()?)),
-            _ => return None,
-        })
-    }
-
-    fn glob(&mut self, folder: &Path, parts: &[&str], found: &mut Items<'a>) {
-        let files = self.world.files;
-        self.steps += 4;
-        if self.is_statement_spent() || found.values.len() >= MOST_ITEMS {
-            return found.is_exact = false;
-        }
-        let Some((&part, rest)) = parts.split_first() else {
-            return found.values.extend(files.resolve(folder).is_ok().then(|| path_value(folder)));
-        };
-        if !part.contains(['*', '?', '[']) {
-            return self.glob(&folder.join(part), rest, found);
-        }
-        let (Ok(pattern), Ok(names)) = (glob::Pattern::new(part), files.list_as_stored(folder)) else {
-            return found.is_exact = false;
-        };
-        if part == "**" {
-            self.glob(folder, rest, found);
-        }
-        self.steps += names.len() as u64 / 4;
-        for name in
-            names.iter().filter_map(|name| name.to_str()).filter(|name| !name.starts_with('.') || part.starts_with('.'))
-        {
-            match part {
-                "**" if files.is_folder(&folder.join(name)) => self.glob(&folder.join(name), parts, found),
-                "**" => {}
-                _ if pattern.matches(name) => self.glob(&folder.join(name), rest, found),
-                _ => {}
-            }
-        }
-    }
-}
-
-/// `os.path.normpath`, which does not look at links.
-fn normalized(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
-            Component::ParentDir if normal.has_root() => {}
-            Component::CurDir => {}
-            other => normal.push(other),
-        }
-    }
-    normal
 }

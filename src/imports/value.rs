@@ -6,10 +6,13 @@ use std::rc::Rc;
 
 use ruff_python_ast::{ExprLambda, StmtFunctionDef};
 
+use super::branches::Branch;
 use super::source::{Block, Source};
 
 /// Stands in a string for a part that is not known. No path or name can hold it.
 pub(super) const HOLE: char = '\0';
+/// Between two holes, this marks text that went into the unknown part and need not be in it.
+pub(super) const HINT: char = '\x01';
 pub(super) const LONGEST_STRING: usize = 16 << 10;
 pub(super) const MOST_ITEMS: usize = 4096;
 const MOST_ALTERNATIVES: usize = 6;
@@ -28,14 +31,18 @@ pub(super) enum Value<'a> {
     Unknown,
     /// Unknown too, but reached by this dotted name from a module whose source was not followed.
     Named(Rc<str>),
+    /// Unknown too, but made by code that was given these functions, classes and names of libraries.
+    Derived(Rc<[Self]>),
     /// One of a few values, depending on something unknown.
     OneOf(Rc<[Self]>),
     None,
     Bool(bool),
     Int(i64),
     Str(Rc<str>),
+    /// Bytes that are text in UTF-8, such as an encoded path.
+    Bytes(Rc<str>),
     Tuple(Rc<[Self]>),
-    /// A list, a set, or what an iterator would give.
+    /// A list, a set, an iterator or another collection. The heap knows which.
     List(ListId),
     Dict(SpaceId),
     /// A module, a class or an instance.
@@ -45,16 +52,25 @@ pub(super) enum Value<'a> {
     Builtin(&'a str),
     /// A callable and its first argument. For a method of a string or a container, the callable is its name.
     Method(Rc<(Self, Self)>),
+    Descriptor(Rc<Descriptor<'a>>),
     /// `super()` in a class, for an instance.
     Super(SpaceId, Rc<Self>),
 }
 
-#[derive(Clone)]
+/// What the built-in decorators make of a function in a class.
+pub(super) enum Descriptor<'a> {
+    StaticMethod(Value<'a>),
+    ClassMethod(Value<'a>),
+    Property { getter: Value<'a>, setter: Value<'a> },
+}
+
 pub(super) struct Function<'a> {
     pub definition: Definition<'a>,
     pub scope: Rc<Scope<'a>>,
-    /// Whether its decorators are still to be applied. They are applied only if it is called.
-    pub is_decorated: bool,
+    /// The defaults that are no literals, each with the place of its parameter.
+    pub defaults: Box<[(usize, Value<'a>)]>,
+    /// The newest branch when the function was defined.
+    pub made_after: Branch,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +85,7 @@ pub(super) struct Scope<'a> {
     /// `None` for the globals.
     pub parent: Option<Rc<Self>>,
     pub is_class: bool,
+    pub is_comprehension: bool,
     pub origin: Rc<Origin<'a>>,
     pub block: &'a Block,
 }
@@ -97,6 +114,13 @@ impl<'a> Value<'a> {
         if text.len() > LONGEST_STRING { Self::Unknown } else { Self::Str(text.into()) }
     }
 
+    pub fn bytes(text: impl AsRef<str>) -> Self {
+        match Self::text(text) {
+            Self::Str(text) => Self::Bytes(text),
+            unknown => unknown,
+        }
+    }
+
     pub fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Rc<[Self]> = items.into_iter().collect();
         if items.len() > MOST_ITEMS { Self::Unknown } else { Self::Tuple(items) }
@@ -107,7 +131,13 @@ impl<'a> Value<'a> {
     }
 
     pub fn is_unknown(&self) -> bool {
-        matches!(self, Self::Unknown | Self::Named(_))
+        matches!(self, Self::Unknown | Self::Named(_) | Self::Derived(_))
+    }
+
+    /// Whether the value is plain data, as opposed to code or an object that may hold code.
+    pub fn is_data(&self) -> bool {
+        let is_scalar = matches!(self, Self::None | Self::Bool(_) | Self::Int(_) | Self::Str(_) | Self::Bytes(_));
+        is_scalar || matches!(self, Self::Tuple(_) | Self::List(_) | Self::Dict(_) | Self::OneOf(_))
     }
 
     /// A string of which every part is known.
@@ -134,21 +164,27 @@ impl<'a> Value<'a> {
     pub fn or(&self, other: &Self) -> Self {
         let mut all = self.alternatives().to_vec();
         for value in other.alternatives() {
-            let is_same = |known: &Self| (known.is_unknown() && value.is_unknown()) || known.is(value) == Some(true);
-            if !all.iter().any(is_same) {
-                all.push(value.clone());
+            match all.iter_mut().find(|known| known.is_interchangeable(value)) {
+                Some(known) if matches!(value, Self::Derived(_)) => *known = Self::derived([&*known, value]),
+                Some(_) => {}
+                None => all.push(value.clone()),
             }
         }
         // A loop over something unknown is followed once, so a number that changes may be any number.
         let numbers = all.iter().filter(|value| matches!(value, Self::Int(_))).count();
         match &all[..] {
             [only] => only.clone(),
-            _ if numbers > 1 || all.len() > MOST_ALTERNATIVES => Self::Unknown,
+            _ if numbers > 1 || all.len() > MOST_ALTERNATIVES => Self::derived(&all),
             _ => Self::OneOf(all.into()),
         }
     }
 
-    /// The same for the two ways of one expression, where two numbers are no sign of a loop.
+    fn is_interchangeable(&self, other: &Self) -> bool {
+        let is_same_type = std::mem::discriminant(self) == std::mem::discriminant(other);
+        (self.is_unknown() && other.is_unknown()) || (is_same_type && self.is(other) == Some(true))
+    }
+
+    /// The same as `or`, for the two ways of one expression, where two numbers are no sign of a loop.
     pub fn either(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) if a != b => Self::OneOf([self.clone(), other.clone()].into()),
@@ -163,7 +199,21 @@ impl<'a> Value<'a> {
         answers.all(|answer| answer.as_ref() == Some(&first)).then_some(first)
     }
 
-    /// Whether two values are one, as far as that can be told without running their code.
+    /// Python's `is`. Whether two equal strings, tuples or large numbers are one object is up to the interpreter.
+    pub fn is_identical(&self, other: &Self) -> Option<bool> {
+        match (self, other) {
+            (Self::OneOf(_), _) => self.agreed(|value| value.is_identical(other)),
+            (_, Self::OneOf(_)) => other.is_identical(self),
+            (Self::Int(_), Self::Bool(_)) | (Self::Bool(_), Self::Int(_)) => Some(false),
+            (Self::Int(a), Self::Int(b)) if a == b => (-5..=256).contains(a).then_some(true),
+            (Self::Str(a), Self::Str(b)) if Rc::ptr_eq(a, b) && !a.contains(HOLE) => Some(true),
+            (Self::Tuple(a), Self::Tuple(b)) if Rc::ptr_eq(a, b) => Some(true),
+            (Self::Str(_) | Self::Bytes(_) | Self::Tuple(_), _) => self.is(other).filter(|is_equal| !is_equal),
+            _ => self.is(other),
+        }
+    }
+
+    /// Whether two values are one object, or equal constants.
     pub fn is(&self, other: &Self) -> Option<bool> {
         self.is_within(other, DEEPEST)
     }
@@ -172,10 +222,11 @@ impl<'a> Value<'a> {
         match (self, other) {
             (Self::OneOf(_), _) => self.agreed(|value| value.is_within(other, depth)),
             (_, Self::OneOf(_)) => other.is_within(self, depth),
-            (Self::Unknown | Self::Named(_), _) | (_, Self::Unknown | Self::Named(_)) => None,
+            _ if self.is_unknown() || other.is_unknown() => None,
             (Self::None, Self::None) => Some(true),
             (Self::Int(_) | Self::Bool(_), Self::Int(_) | Self::Bool(_)) => Some(self.as_int() == other.as_int()),
             (Self::Str(_), Self::Str(_)) => Some(self.as_str()? == other.as_str()?),
+            (Self::Bytes(a), Self::Bytes(b)) => (!a.contains(HOLE) && !b.contains(HOLE)).then(|| a == b),
             (Self::Tuple(a), Self::Tuple(b)) if a.len() != b.len() => Some(false),
             (Self::Tuple(a), Self::Tuple(b)) => {
                 if a.len() > 16 {
@@ -188,7 +239,8 @@ impl<'a> Value<'a> {
             (Self::Dict(a), Self::Dict(b)) | (Self::Object(a), Self::Object(b)) => Some(a == b),
             (Self::Function(a), Self::Function(b)) => Some(Rc::ptr_eq(a, b)),
             (Self::Builtin(a), Self::Builtin(b)) => Some(a == b),
-            (Self::Method(_), Self::Method(_)) => None,
+            (Self::Descriptor(a), Self::Descriptor(b)) => Some(Rc::ptr_eq(a, b)),
+            (Self::Method(_), Self::Method(_)) | (Self::Super(..), Self::Super(..)) => None,
             _ => Some(false),
         }
     }
@@ -230,7 +282,14 @@ pub(super) fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool
 impl<'a> Scope<'a> {
     /// The globals of a module.
     pub fn of(space: SpaceId, origin: Origin<'a>) -> Self {
-        Self { space, parent: None, is_class: false, block: &origin.source.top, origin: Rc::new(origin) }
+        Self {
+            space,
+            parent: None,
+            is_class: false,
+            is_comprehension: false,
+            block: &origin.source.top,
+            origin: Rc::new(origin),
+        }
     }
 
     /// A scope in which no code runs.
@@ -240,7 +299,14 @@ impl<'a> Scope<'a> {
 
     /// A scope inside this one.
     pub fn inner(self: &Rc<Self>, space: SpaceId) -> Self {
-        Self { space, parent: Some(self.clone()), is_class: false, origin: self.origin.clone(), block: self.block }
+        Self {
+            space,
+            parent: Some(self.clone()),
+            is_class: false,
+            is_comprehension: false,
+            origin: self.origin.clone(),
+            block: self.block,
+        }
     }
 
     /// This scope, then those around it whose names it can see.

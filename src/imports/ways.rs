@@ -87,8 +87,24 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(arrivals.fold(first, |known, (value, _)| known.or(&value)))
     }
 
+    /// Goes on after a call, with the way that came to its end and those that returned.
+    pub(super) fn meet_returns(&mut self, mark: Mark, end: Eval<Value<'a>>) -> Eval<Value<'a>> {
+        let end = end.ok().map(|value| (value, self.here()));
+        let returns = self.take_exits(mark, |jump| matches!(jump, Jump::Return(_))).into_iter();
+        let returns =
+            returns.map(|way| (if let Jump::Return(value) = way.jump { value } else { Value::None }, way.branch));
+        self.meet(mark, end.into_iter().chain(returns))
+    }
+
     /// Whether a way has left since the mark, and will go on elsewhere. One that ends the import will not.
     fn has_diverted(&self, mark: Mark) -> bool {
-        self.exits.iter().skip(mark.exits).any(|exit| !matches!(exit.jump, Jump::Raise(_, false)))
+        self.exits.iter().skip(mark.exits).any(|exit| !ends_import(&exit.jump))
     }
+}
+
+fn ends_import(mut jump: &Jump) -> bool {
+    while let Jump::OfConsumer(inner) = jump {
+        jump = inner;
+    }
+    matches!(jump, Jump::Raise(_, false))
 }

@@ -16,11 +16,13 @@ macro_rules! models {
 }
 
 models! {
+    "abc": "abc",
     "builtins": "builtins",
     "cffi": "cffi",
     "contextlib": "contextlib",
     "ctypes": "ctypes",
     "ctypes.util": "ctypes_util",
+    "dataclasses": "dataclasses",
     "fnmatch": "fnmatch",
     "functools": "functools",
     "glob": "glob",

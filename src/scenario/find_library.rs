@@ -9,8 +9,13 @@ use super::session::Session;
 use crate::loader::{Candidate, Flavor, ObjectId};
 
 impl Session<'_> {
-    /// Each answer that the search may give.
-    pub(super) fn find_library(&self, name: &str) -> Vec<Option<String>> {
+    /// Each answer that the search may give. `folders` are those that the variables name for the linker.
+    pub(super) fn find_library(
+        &self,
+        name: &str,
+        folders: &[PathBuf],
+        has_unknown_folders: bool,
+    ) -> Vec<Option<String>> {
         let (environment, system) = (self.simulator.environment, &self.run.process.system);
         let (files, linked) = (&environment.files, format!("lib{name}.so"));
         let conda = environment.interpreter.iter().filter_map(|python| python.standard_library.ancestors().nth(2));
@@ -23,14 +28,11 @@ impl Session<'_> {
         if let Some(found) = in_prefix.map(|path| path.to_string_lossy().into_owned()).or_else(cached) {
             return vec![Some(found)];
         }
-        if system.has_unknown_places {
+        if system.has_unknown_places || has_unknown_folders {
             return Vec::new();
         }
-        let for_linker = ["LIBRARY_PATH"].map(|name| environment.machine.variable(name).unwrap_or_default());
         let searched = self.run.process.places(ObjectId::PROGRAM, linked.as_ref()).into_iter().map(|place| place.path);
-        let folders = std::env::split_paths(&for_linker[0])
-            .chain(["/usr/local/lib".into()])
-            .filter(|folder| folder.is_absolute());
+        let folders = folders.iter().map(PathBuf::as_path).chain([Path::new("/usr/local/lib")]);
         let places: Vec<PathBuf> = searched.chain(folders.map(|folder| folder.join(&linked))).collect();
         let soname = |path: &PathBuf| match system.candidate(path) {
             Candidate::Usable(image) => Some(image.file.dynamic.soname.as_ref()?.to_string_lossy().into_owned()),

@@ -22,7 +22,7 @@ impl Loader for Session<'_> {
             Maker { package, site: (requester.site)().map(Arc::new), statement: requester.statement, is_guess: false }
         };
         match &request {
-            Request::Library { .. } | Request::Search(_) | Request::Unresolved(_) => {
+            Request::Library { .. } | Request::Search { .. } | Request::Unresolved(_) => {
                 self.enter_if_pending(text::stem(requester.module))
             }
             Request::Extension(path, _) if !self.pending.is_empty() => {
@@ -56,7 +56,9 @@ impl Loader for Session<'_> {
                 self.reply(index, index)
             }),
             // A recipe has made the loads that lead to a package's own files.
-            Request::Library { name, .. } | Request::Search(name) if self.is_left_to_recipe(requester.module, name) => {
+            Request::Library { name, .. } | Request::Search { name, .. }
+                if self.is_left_to_recipe(requester.module, name) =>
+            {
                 Reply::default()
             }
             Request::Library { name, mode, through } => {
@@ -66,8 +68,9 @@ impl Loader for Session<'_> {
                 self.run.opened_by_name.extend(opened.map(|load| (requester.statement, load)));
                 reply
             }
-            Request::Search(name) => {
-                let (answers, wanted) = (self.find_library(name), format!("lib{name}.so"));
+            Request::Search { name, folders, has_unknown_folders } => {
+                let (answers, wanted) =
+                    (self.find_library(name, folders, has_unknown_folders), format!("lib{name}.so"));
                 if answers != [None] {
                     return Reply { answers, ..Reply::default() };
                 }

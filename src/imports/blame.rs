@@ -1,0 +1,110 @@
+//! Which failed loads a `raise` outside a handler is about.
+//!
+//! Code that has tried a library and caught the failure often raises later: under `if library is None`, or after a
+//! loop over names. Such a `raise` is blamed on the recent failures. One under a test that no failure can have
+//! decided, such as `if os.cpu_count() < 1`, is not, however near it stands.
+
+use ruff_python_ast::{Expr, helpers};
+
+use super::evaluator::{Eval, Evaluator, Jump, Mark, Raised};
+use super::request::Loader;
+use super::value::{OriginKind, Value};
+use crate::text;
+
+/// What the tests around the running statement say of why it runs.
+#[derive(Clone, Copy)]
+pub(super) enum Reason {
+    Untested,
+    /// A failed load may have decided one of the tests.
+    Failure,
+    /// The failed loads before this one decided none of the tests.
+    Unrelated(usize),
+}
+
+impl Reason {
+    /// The reason with which a called function starts.
+    pub fn for_callee(self) -> Self {
+        if let Self::Failure = self { Self::Untested } else { self }
+    }
+}
+
+impl<'a, L: Loader> Evaluator<'a, L> {
+    /// Evaluates a test, and gives the reason for the code under it.
+    pub(super) fn test_with_reason(&mut self, test: &'a Expr) -> Eval<(Option<bool>, Reason)> {
+        let misses = self.misses.len();
+        let truth = self.test(test)?;
+        let is_settled =
+            matches!(self.frame.reason, Reason::Failure) || self.frame.scope.origin.kind == OriginKind::Model;
+        if self.misses.is_empty() || is_settled {
+            return Ok((truth, self.frame.reason));
+        }
+        let has_failed = self.misses.len() > misses;
+        let reads_outcome = helpers::any_over_expr(test, &|part: &Expr| self.may_hold_outcome(part, truth.is_some()));
+        Ok((truth, if has_failed || reads_outcome { Reason::Failure } else { Reason::Unrelated(misses) }))
+    }
+
+    /// Whether a part of a test may tell how a load went. If the test's result is unknown, the part must be a flag,
+    /// a handle, a list of those or a function, since a failure leaves nothing else that is known.
+    fn may_hold_outcome(&self, part: &Expr, is_decided: bool) -> bool {
+        let Some(value) = self.peek(part) else { return false };
+        match value {
+            Value::Object(id) if self.models.values().any(|model| *model == id) => false,
+            Value::Builtin("globals" | "locals" | "vars") => true,
+            Value::Unknown | Value::Named(_) | Value::Derived(_) | Value::Builtin(_) => false,
+            Value::Function(function) => function.scope.origin.kind != OriginKind::Model,
+            Value::Int(_) | Value::Str(_) | Value::Bytes(_) | Value::Tuple(_) => is_decided,
+            Value::Object(_) => is_decided || self.heap.class_of(&value).is_some(),
+            _ => true,
+        }
+    }
+
+    /// The value of a variable, or of an attribute of one that is no model, without running any code.
+    fn peek(&self, part: &Expr) -> Option<Value<'a>> {
+        let Some(attribute) = part.as_attribute_expr() else {
+            return self.look_up(&part.as_name_expr()?.id).value();
+        };
+        let owner = self.look_up(&attribute.value.as_name_expr()?.id).value()?;
+        let is_model = matches!(owner, Value::Object(id) if self.models.values().any(|model| *model == id));
+        if is_model { None } else { self.member(&owner, &attribute.attr) }
+    }
+
+    /// If every way through a statement raises, its tests only chose the exception, and the statement as a whole is
+    /// about what a plain `raise` in its place would be about.
+    pub(super) fn blame_all_ways(&mut self, mark: Mark) {
+        let is_blameless = |jump: &Jump| matches!(jump, Jump::Raise(raised, _) if raised.causes.is_empty());
+        if self.misses.is_empty() || !self.exits.iter().skip(mark.exits).all(|exit| is_blameless(&exit.jump)) {
+            return;
+        }
+        let end = std::mem::replace(&mut self.heap.branches.here, mark.branch);
+        let causes = self.recent_misses();
+        for exit in self.exits.iter_mut().skip(mark.exits) {
+            if let Jump::Raise(raised, _) = &mut exit.jump {
+                raised.causes.clone_from(&causes);
+            }
+        }
+        if self.exits.len() == mark.exits && !causes.is_empty() {
+            let _ = self.leave::<()>(Jump::Raise(Raised { exception: Value::Unknown, causes }, false));
+        }
+        self.heap.branches.here = end;
+    }
+
+    /// The failed loads that a `raise` here is about: those since this function began, or in the statement
+    /// before. Failing those it is the package's last ones, unless something unknown has been tested since, or
+    /// another package's code raises.
+    pub(super) fn recent_misses(&self) -> Vec<usize> {
+        let first_related = if let Reason::Unrelated(first) = self.frame.reason { first } else { 0 };
+        let near = self.misses.iter().skip(self.frame.first_miss.max(first_related));
+        let near: Vec<usize> = near.filter(|miss| miss.module == self.importer.module).map(|miss| miss.load).collect();
+        let package = text::stem(&self.importer.module);
+        let last = self.misses.iter().skip(first_related).rfind(|miss| text::stem(&miss.module) == package);
+        let origin = &self.frame.scope.origin;
+        let is_own = origin.kind != OriginKind::Package || text::stem(&origin.module) == package;
+        match last.filter(|last| is_own && near.is_empty() && self.here() <= last.branch) {
+            Some(last) => {
+                let alike = self.misses.iter().filter(|miss| miss.module == last.module && miss.site == last.site);
+                alike.map(|miss| miss.load).collect()
+            }
+            None => near,
+        }
+    }
+}

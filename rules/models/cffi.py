@@ -12,7 +12,7 @@ class _Library:
 
     def __getattr__(self, name: str) -> Any:
         # A name may also be a constant of the declarations, but a library that was not found has no functions.
-        if self._load is None and not name[:2] == name[:2].upper() and defines(None, name) is False:
+        if self._load is None and name[:2] != name[:2].upper() and defines(None, name) is False:
             return fail_for_want("AttributeError")
         return unknown
 

@@ -15,7 +15,15 @@ RTLD_GLOBAL = 256
 class CDLL:
     _FuncPtr = _func_flags_ = _func_restype_ = unknown
 
-    def __init__(self, name: object, mode: int = 0, handle: int | None = None, *args: object, **keywords: object):
+    def __init__(
+        self,
+        name: object,
+        mode: int = 0,
+        handle: int | None = None,
+        use_errno: bool = False,
+        use_last_error: bool = False,
+        winmode: object = None,
+    ) -> None:
         # The releases of Python differ on whether a path is kept as it is given.
         self._name = name if name is None or isinstance(name, str) else unknown
         self._handle = unknown

@@ -1,8 +1,8 @@
-"""`functools`. A cache changes nothing, since opening a library twice does not either."""
+"""`functools`."""
 
 from typing import Any
 
-from .target import unknown
+from .target import is_sure, unknown
 
 
 class partial:
@@ -23,8 +23,20 @@ def wraps(wrapped: object, *args: object, **keywords: object) -> object:
     return lambda wrapper: update_wrapper(wrapper, wrapped, *args, **keywords)
 
 
-def cache(user_function: object) -> object:
-    return user_function
+def cache(user_function: Any) -> object:
+    results: dict[object, object] = {}
+
+    def cached(*args: object, **keywords: object) -> object:
+        if keywords:
+            return user_function(*args, **keywords)
+        # If the function may not have run yet, it has surely run after this call.
+        if is_sure(args in results):
+            return results[args]
+        result = results[args] = user_function(*args)
+        return result
+
+    cached.cache_clear = results.clear  # type: ignore[attr-defined]
+    return update_wrapper(cached, user_function)
 
 
 def lru_cache(maxsize: Any = None, typed: bool = False) -> object:

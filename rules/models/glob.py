@@ -6,7 +6,7 @@ from .target import fspath, hole, unknown
 from .target import glob as _glob
 
 
-def glob(pathname: object, *, recursive: bool = False, root_dir: object = None, **others: object) -> list[str]:
+def glob(pathname: object, *, recursive: bool = False, root_dir: object = None, **others: object) -> Any:
     if others:
         return unknown
     return _glob(hole if root_dir is None else root_dir, pathname, "recursive" if recursive else "plain")

@@ -3,7 +3,7 @@
 from importlib.machinery import ModuleSpec, _find_spec, _loader  # type: ignore[attr-defined]
 from typing import Any
 
-from .target import fspath, unknown
+from .target import fspath, is_sure, new_module, unknown
 
 
 def find_spec(name: str, package: Any = None) -> object:
@@ -21,4 +21,8 @@ def spec_from_loader(name: str, loader: Any, **keywords: object) -> object:
 
 
 def module_from_spec(spec: Any) -> object:
+    if is_sure(spec.origin is None and spec.submodule_search_locations):
+        namespace = new_module(spec.name)
+        namespace.__path__ = spec.submodule_search_locations
+        return namespace
     return spec.loader.create_module(spec)

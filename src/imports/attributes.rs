@@ -230,13 +230,17 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(found)
     }
 
-    /// Whether a class may have an attribute that was not seen to be set. A model leaves out what does not matter.
+    /// Whether a class may have an attribute that was not seen to be set.
     fn is_open(&self, class: SpaceId, name: &str) -> bool {
-        let is_partial = |id| self.heap.space(id).is_open || self.heap.class(id).is_some_and(|class| class.is_model);
-        let is_marker = |id| self.heap.size(id) == 0 && !self.heap.space(id).is_open;
         name.starts_with("__")
             || self.heap.has_unknown_base(class)
-            || self.heap.lineage(class).any(|ancestor| is_partial(ancestor) && !is_marker(ancestor))
+            || self.heap.lineage(class).any(|ancestor| self.is_partly_known(ancestor))
+    }
+
+    /// A model leaves out the members that do not matter, but an empty one, such as `abc.ABC`, has none.
+    fn is_partly_known(&self, class: SpaceId) -> bool {
+        let is_model = self.heap.class(class).is_some_and(|class| class.is_model);
+        self.heap.space(class).is_open || (is_model && self.heap.size(class) > 0)
     }
 
     fn is_data_descriptor(&self, member: &Value<'a>) -> bool {

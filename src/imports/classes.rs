@@ -54,12 +54,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let mut class = Class { is_opaque: bases.has_unknown, ..Class::default() };
         let mut lineages = Vec::new();
         for base in &bases.positional {
-            let known = if let Value::Object(id) = *base { self.heap.class(id).map(|known| (id, known)) } else { None };
+            let known = self.class_in(base);
             match (base, known) {
                 (_, Some((id, known))) => {
                     lineages.push(self.heap.lineage(id).collect::<Vec<_>>());
                     class.has_unknown_base |= known.has_unknown_base;
-                    class.is_opaque |= known.is_opaque;
+                    class.is_opaque |= known.is_opaque || base.is_unknown();
                     class.metaclass = self.most_derived(class.metaclass, known.metaclass);
                 }
                 (Value::Builtin("object"), _) => {}
@@ -81,6 +81,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         class.has_unknown_base |= class.is_opaque;
         class
+    }
+
+    /// The class that a base is, or that an unknown decorator has made the base from.
+    fn class_in(&self, base: &Value<'a>) -> Option<(SpaceId, &Class)> {
+        let candidate = if let Value::Derived(sources) = base { sources.first()? } else { base };
+        let Value::Object(id) = *candidate else { return None };
+        Some((id, self.heap.class(id)?))
     }
 
     fn most_derived(&self, one: Option<SpaceId>, other: Option<SpaceId>) -> Option<SpaceId> {

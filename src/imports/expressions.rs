@@ -6,7 +6,7 @@ use super::evaluator::{Eval, Evaluator, Yields};
 use super::generators::{Action, Clauses};
 use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
-use super::value::{Definition, HOLE, LONGEST_STRING, MOST_ITEMS, Value};
+use super::value::{Definition, HOLE, LONGEST_STRING, ListId, MOST_ITEMS, Value};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn expression(&mut self, expression: &'a Expr) -> Eval<Value<'a>> {
@@ -207,7 +207,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(Value::Dict(id))
     }
 
-    fn collect(&mut self, element: &'a Expr, generators: &'a [ast::Comprehension]) -> Eval<super::value::ListId> {
+    fn collect(&mut self, element: &'a Expr, generators: &'a [ast::Comprehension]) -> Eval<ListId> {
         let list = self.heap.new_collection(Collection::List, Items::exactly([]));
         self.comprehension(Clauses { generators, key: None, element }, Action::Append(list))?;
         Ok(list)

@@ -10,7 +10,7 @@ use ruff_python_ast::{Comprehension, Expr, StmtFor};
 
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator, Frame, Jump, Yields};
-use super::heap::{Collection, Items};
+use super::heap::{Collection, Items, Kind};
 use super::request::Loader;
 use super::value::{Function, ListId, Scope, SpaceId, Value};
 
@@ -106,7 +106,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         if iterable.alternatives().iter().any(|one| self.generator(one).is_some()) {
             let feed_one = |this: &mut Self, one: &Value<'a>| this.feed(one, action.clone()).map(|()| Value::None);
-            return self.each_alternative(&iterable, feed_one).map(drop);
+            return self.step(|this| this.each_alternative(&iterable, feed_one)).map(drop);
         }
         let mut items = self.take_items(&iterable);
         if !items.has_order() && self.note_any_order(&action) {
@@ -282,7 +282,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Python evaluates the first iterable at once, in the scope around the comprehension.
     fn begin_comprehension(&mut self, clauses: Clauses<'a>) -> Eval<(Frame<'a>, Value<'a>)> {
         let iterable = clauses.generators.first().map(|first| self.expression(&first.iter)).transpose()?;
-        let space = self.heap.new_space(super::heap::Kind::Plain);
+        let space = self.heap.new_space(Kind::Plain);
         let frame = self.inner_frame(Scope { is_comprehension: true, ..self.frame.scope.inner(space) });
         Ok((frame, iterable.unwrap_or_default()))
     }

@@ -129,13 +129,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         else {
             return;
         };
-        let is_path = path.starts_with(['/', HOLE]) && path.contains('/');
+        let path = without_hints(&path);
+        let is_path = path.starts_with('/') || (path.starts_with(HOLE) && library_part(&path).is_some());
         let file_name = path.rsplit('/').next().unwrap_or_default();
         if is_path && text::is_library_name(file_name.as_bytes()) {
             let mark = self.mark();
             self.heap.branches.open(mark.branch);
             let misses = self.misses.len();
-            let _ = self.request(Request::Unresolved(Pattern::Library(without_hints(&path).into_owned())));
+            let _ = self.request(Request::Unresolved(Pattern::Library(path.into_owned())));
             self.misses.truncate(misses);
             self.exits.truncate(mark.exits);
             self.heap.branches.here = mark.branch;

@@ -31,6 +31,7 @@ mod notebook;
 mod operators;
 mod outline;
 mod paths;
+mod patterns;
 mod relations;
 mod request;
 mod script;

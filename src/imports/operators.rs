@@ -32,6 +32,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             (Operator::Add, Value::Object(_), _) if self.special_method(left, "__add__").is_some() => {
                 self.call_method(left, "__add__", vec![right.clone()])?
             }
+            (Operator::Add, _, Value::Object(_)) if self.special_method(right, "__radd__").is_some() => {
+                self.call_method(right, "__radd__", vec![left.clone()])?
+            }
             (Operator::Add, ..) => self.add(left, right)?,
             (Operator::Mult, repeated, &Value::Int(times)) | (Operator::Mult, &Value::Int(times), repeated) => {
                 self.repeat(repeated, usize::try_from(times).unwrap_or(0)).unwrap_or_default()
@@ -226,6 +229,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
         };
         match found {
+            Some(Lookup::Found(item)) if index.as_int() >= Some(0) && self.is_initial_path_entry(container, &item) => {
+                Ok(Value::Unknown)
+            }
             Some(_) => self.found_or_fail(found, "IndexError"),
             None => {
                 self.may_fail(Some("IndexError"));

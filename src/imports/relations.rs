@@ -164,6 +164,10 @@ impl<'a> Heap<'a> {
         self.class_of(value).and_then(|class| self.class(class)).is_some_and(|class| class.is_model)
     }
 
+    pub fn is_opaque_instance(&self, value: &Value<'a>) -> bool {
+        self.class_of(value).and_then(|class| self.class(class)).is_some_and(|class| class.is_opaque)
+    }
+
     /// An attribute of a class, passing over the first `skipped` of its lineage.
     pub fn inherited(&self, class: SpaceId, skipped: usize, name: &str) -> Option<Value<'a>> {
         let mut uncertain: Option<Value<'a>> = None;

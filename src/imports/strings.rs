@@ -14,15 +14,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Value::Int(number) => number.to_string(),
             Value::Bool(truth) => if *truth { "True" } else { "False" }.to_owned(),
             Value::None => "None".to_owned(),
-            Value::Object(id)
-                if self
-                    .heap
-                    .class_of(value)
-                    .and_then(|id| self.heap.class(id))
-                    .is_some_and(|class| class.is_opaque) =>
-            {
-                Value::Object(*id).hole()
-            }
+            Value::Object(_) if self.heap.is_opaque_instance(value) => value.hole(),
             Value::Object(_) => match self.call_method(value, "__str__", Vec::new())? {
                 Value::Str(text) => text.to_string(),
                 other => other.hole(),

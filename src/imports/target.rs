@@ -51,6 +51,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     pub(super) fn target(&mut self, function: &str, arguments: &Arguments<'a>) -> Eval<Value<'a>> {
+        if function == "is_sure" {
+            return Ok(Value::Bool(self.heap.truth(&arguments.at(0)) == Some(true)));
+        }
         if let Some(at) = arguments.positional.iter().position(|value| matches!(value, Value::OneOf(_))) {
             return self.each_alternative(&arguments.positional[at], |this, value| {
                 let mut arguments = arguments.clone();
@@ -129,6 +132,15 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         // Python takes the distributions of a folder in the order in which the system lists them.
         found.is_unordered = true;
         self.heap.new_list(found)
+    }
+
+    /// Whether an item of a list is one of the entries that `sys.path` starts with. The index of such an entry is not
+    /// known, since Python may put another before it, depending on how it is started.
+    pub(super) fn is_initial_path_entry(&self, list: &Value<'a>, item: &Value<'a>) -> bool {
+        let Some(folder) = item.as_str().filter(|folder| folder.starts_with('/')) else { return false };
+        let search_path = self.models.get("sys").and_then(|sys| self.heap.get(*sys, "path").value());
+        search_path.is_some_and(|path| path.is(list) == Some(true))
+            && self.world.finder.path.iter().any(|entry| entry == Path::new(folder))
     }
 
     /// Unknown for a distribution that has metadata of an older kind.

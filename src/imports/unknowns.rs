@@ -10,16 +10,16 @@ use std::borrow::Cow;
 
 use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
-use super::heap::{Collection, Items, Kind};
+use super::heap::{Collection, Kind};
 use super::request::Loader;
 use super::value::{HINT, HOLE, Value};
 use crate::{knowledge, text};
 
 /// How many of its sources an unknown value keeps.
 const MOST_SOURCES: usize = 4;
-/// Standard functions and modules that raise nothing which a handler at import would be waiting for.
+/// Standard modules whose functions raise nothing which a handler at import would be waiting for.
 const QUIET: [&str; 3] = ["logging", "warnings", "typing"];
-/// Standard modules and functions that change none of their arguments.
+/// Standard modules whose functions change none of their arguments.
 const HARMLESS: [&str; 24] = [
     "atexit",
     "collections",
@@ -174,6 +174,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn call_derived(&mut self, sources: &[Value<'a>], arguments: &Arguments<'a>) -> Value<'a> {
         let mut results = Vec::new();
         for source in sources.iter().filter(|source| !source.is_data()) {
+            if self.is_statement_spent() {
+                break;
+            }
             self.perhaps(|this| this.call(source, arguments.clone()).map(|result| results.push(result)));
         }
         results.push(self.not_followed(arguments));
@@ -226,7 +229,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 Vec::new()
             }
             Value::List(id) => {
-                let items: &mut Items = self.heap.change_list(id);
+                let items = self.heap.change_list(id);
                 items.is_exact = false;
                 items.values.clone()
             }

@@ -225,7 +225,7 @@ impl<'a> Value<'a> {
             _ if self.is_unknown() || other.is_unknown() => None,
             (Self::None, Self::None) => Some(true),
             (Self::Int(_) | Self::Bool(_), Self::Int(_) | Self::Bool(_)) => Some(self.as_int() == other.as_int()),
-            (Self::Str(_), Self::Str(_)) => Some(self.as_str()? == other.as_str()?),
+            (Self::Str(a), Self::Str(b)) => are_equal(a, b),
             (Self::Bytes(a), Self::Bytes(b)) => (!a.contains(HOLE) && !b.contains(HOLE)).then(|| a == b),
             (Self::Tuple(a), Self::Tuple(b)) if a.len() != b.len() => Some(false),
             (Self::Tuple(a), Self::Tuple(b)) => {
@@ -254,6 +254,18 @@ impl<'a> Value<'a> {
         let mut orders = a.iter().zip(b.iter()).map(|(a, b)| simple(a, b));
         orders.find(|order| *order != Some(Ordering::Equal)).unwrap_or(Some(a.len().cmp(&b.len())))
     }
+}
+
+/// A string with holes differs from one that lacks any of its known parts.
+fn are_equal(a: &str, b: &str) -> Option<bool> {
+    let (partial, whole) = match (a.contains(HOLE), b.contains(HOLE)) {
+        (false, false) => return Some(a == b),
+        (true, true) => return None,
+        (true, false) => (a, b),
+        (false, true) => (b, a),
+    };
+    let mut known = partial.split(HOLE).filter(|part| !part.starts_with(HINT));
+    known.any(|part| !whole.contains(part)).then_some(false)
 }
 
 impl From<Option<bool>> for Value<'_> {

@@ -44,4 +44,5 @@ models! {
     "sysconfig": "sysconfig",
     "types": "types",
     "typing": "typing",
+    "warnings": "warnings",
 }

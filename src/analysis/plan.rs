@@ -291,7 +291,7 @@ impl Planner<'_, '_> {
             Why::OnUse => {
                 new().any(|load| load.subject.as_ref().is_some_and(own) || load.fate == Some(Fate::EndsImport))
             }
-            _ => new().next().is_some() || run.gaps.len() > self.entries.iter().map(|(_, run)| run.gaps.len()).min()?,
+            _ => new().next().is_some(),
         };
         if !is_news {
             return Some(run);

@@ -100,7 +100,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             let public = self.heap.entries(module).filter(|(name, _)| !name.starts_with('_'));
             for value in public.filter_map(|(_, found)| found.value()).collect::<Vec<_>>() {
                 let Some(class) = self.as_class(&value) else { continue };
-                if self.values(class).iter().any(|method| is_wanted(method, module, wanted)) {
+                if self.heap.definitions(class).iter().any(|method| is_wanted(method, module, wanted)) {
                     outcomes.push(self.top_level(|this| this.call(&value, Arguments::default())));
                 }
             }
@@ -117,10 +117,6 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         modules
     }
 
-    fn values(&self, space: SpaceId) -> Vec<Value<'a>> {
-        self.heap.entries(space).filter_map(|(_, found)| found.value()).collect()
-    }
-
     fn as_class(&self, value: &Value) -> Option<SpaceId> {
         match *value {
             Value::Object(id) if matches!(self.heap.space(id).kind, Kind::Class(..)) => Some(id),
@@ -132,9 +128,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn call_functions(&mut self, module: SpaceId, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
         let unknown = || Arguments { has_unknown: true, ..Arguments::default() };
         let mut outcomes = Vec::new();
-        for value in self.values(module) {
+        for value in self.heap.definitions(module) {
             let (class, functions) = match self.as_class(&value) {
-                Some(id) => (Some(&value), self.values(id)),
+                Some(id) => (Some(&value), self.heap.definitions(id)),
                 None => (None, vec![value.clone()]),
             };
             for function in functions.into_iter().filter(|function| is_wanted(function, module, wanted)) {

@@ -63,7 +63,7 @@ impl Loader for Session<'_> {
                 self.reply(index, index)
             }),
             // A recipe has made the loads that lead to a package's own files.
-            Request::Library { name, .. } | Request::Search(name) if self.is_left_to_recipe(requester, name) => {
+            Request::Library { name, .. } | Request::Search { name, .. } if self.is_left_to_recipe(requester, name) => {
                 Reply::default()
             }
             Request::Library { name, mode, through } => {
@@ -73,8 +73,9 @@ impl Loader for Session<'_> {
                 self.run.opened_by_name.extend(opened.map(|load| (requester.statement, load)));
                 reply
             }
-            Request::Search(name) => {
-                let (answers, wanted) = (self.find_library(name), format!("lib{name}.so"));
+            Request::Search { name, folders, has_unknown_folders } => {
+                let (answers, wanted) =
+                    (self.find_library(name, folders, has_unknown_folders), format!("lib{name}.so"));
                 if answers != [None] {
                     return Reply { answers, ..Reply::default() };
                 }
@@ -140,7 +141,7 @@ impl Session<'_> {
         let environment = self.simulator.environment;
         let top = match request {
             _ if self.pending.is_empty() => return None,
-            Request::Library { .. } | Request::Search(..) | Request::Unresolved(Pattern::Library(_)) => {
+            Request::Library { .. } | Request::Search { .. } | Request::Unresolved(Pattern::Library(_)) => {
                 text::stem(requester.caller)
             }
             Request::Extension(path, _) => {

@@ -34,6 +34,37 @@ def listdir(path: object = ".") -> list[str]:
     return _listdir(path)
 
 
+class DirEntry:
+    def __init__(self, folder: Any, name: str) -> None:
+        self.name = name
+        self.path: str = path.join(folder, name)
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def is_file(self, **keywords: object) -> bool:
+        return unknown if keywords else kind(self.path) == "file"
+
+    def is_dir(self, **keywords: object) -> bool:
+        return unknown if keywords else kind(self.path) == "folder"
+
+    def is_symlink(self) -> bool:
+        return is_link(self.path)
+
+
+class scandir:
+    def __init__(self, path: object = ".") -> None:
+        self._entries = iter([DirEntry(path, name) for name in listdir(path)])
+
+    def __iter__(self) -> object:
+        return self._entries
+
+    def __enter__(self) -> "scandir":
+        return self
+
+    def __exit__(self, *exception: object) -> None: ...
+
+
 def walk(top: Any, topdown: bool = True, onerror: object = None, followlinks: bool = False) -> Any:
     top = fspath(top)
     if kind(top) != "folder":

@@ -107,13 +107,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(load.map_or(Value::Unknown, |load| Value::Int(load as i64)))
     }
 
-    /// `variables` are the values of the variables that name folders for the linker.
+    /// `variables` are the values of the variables that name folders for the linker. Each string that a variable may
+    /// be counts. That unseen code might have set a variable does not, or it would put every later search in doubt.
     pub(super) fn find_library(&mut self, name: &Value<'a>, variables: &[Value<'a>]) -> Eval<Value<'a>> {
         let Some(name) = name.as_str() else { return Ok(Value::derived([name])) };
         let mut folders = Vec::new();
-        let mut has_unknown_folders = false;
-        for variable in variables {
-            let list = if let Value::Str(list) = variable { list.to_string() } else { HOLE.into() };
+        let mut has_unknown_folders = variables.iter().any(Value::is_unknown);
+        for variable in variables.iter().flat_map(Value::alternatives) {
+            let Value::Str(list) = variable else { continue };
             has_unknown_folders |= list.contains(HOLE);
             let known = list.split(':').filter(|folder| folder.starts_with('/') && !folder.contains(HOLE));
             folders.extend(known.map(PathBuf::from));

@@ -54,6 +54,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if function == "is_sure" {
             return Ok(Value::Bool(self.heap.truth(&arguments.at(0)) == Some(true)));
         }
+        if let ("find_library", [name, variables @ ..]) = (function, &arguments.positional[..]) {
+            return self.each_alternative(name, |this, name| this.find_library(name, variables));
+        }
         if let Some(at) = arguments.positional.iter().position(|value| matches!(value, Value::OneOf(_))) {
             return self.each_alternative(&arguments.positional[at], |this, value| {
                 let mut arguments = arguments.clone();
@@ -64,7 +67,6 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let [first, second, third] = [0, 1, 2].map(|index| arguments.at(index));
         match function {
             "dlopen" => self.dlopen(&first, second.as_int(), third.as_str().unwrap_or_default()),
-            "find_library" => self.find_library(&first, &[second, third]),
             "defines" => {
                 let load =
                     if let Value::None = first { Some(None) } else { first.as_int().map(|load| Some(load as usize)) };

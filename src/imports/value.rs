@@ -50,7 +50,8 @@ pub(super) enum Value<'a> {
     Function(Rc<Function<'a>>),
     /// A function that the evaluator carries out itself.
     Builtin(&'a str),
-    /// A callable and its first argument. For a method of a string or a container, the callable is its name.
+    /// A callable and its first argument. For a method of a built-in type, these are the built-in `method` and a pair of
+    /// the receiver and the method's name.
     Method(Rc<(Self, Self)>),
     Descriptor(Rc<Descriptor<'a>>),
     /// `super()` in a class, for an instance.

@@ -28,7 +28,7 @@ impl Session<'_> {
         if let Some(found) = in_prefix.map(|path| path.to_string_lossy().into_owned()).or_else(cached) {
             return vec![Some(found)];
         }
-        if system.has_unknown_places || has_unknown_folders {
+        if system.has_unknown_places {
             return Vec::new();
         }
         let searched = self.run.process.places(ObjectId::PROGRAM, linked.as_ref()).into_iter().map(|place| place.path);
@@ -49,8 +49,10 @@ impl Session<'_> {
                 .filter_map(|name| name.into_string().ok())
                 .find(|name| name.starts_with(&lead))
         };
+        let can_link = has_tool("ld") && has_tool("objdump");
         match places.iter().find_map(soname) {
-            Some(found) if has_tool("ld") && has_tool("objdump") => vec![Some(found)],
+            Some(found) if can_link => vec![Some(found)],
+            None if can_link && has_unknown_folders => Vec::new(),
             found if system.libc.flavor == Flavor::Musl => {
                 let found = found.or_else(|| places.iter().find_map(|path| versioned(path.parent()?)));
                 if name == "c" || name == "m" { Vec::new() } else { crate::text::distinct([None, found]) }

@@ -5,6 +5,7 @@ from typing import Any
 
 from .target import architecture, fail, fsdecode, fsencode, fspath, is_link, kind, unknown, variables
 from .target import listdir as _listdir
+from .target import restart
 
 __absent__ = ["add_dll_directory", "startfile"]
 
@@ -79,3 +80,10 @@ def walk(top: Any, topdown: bool = True, onerror: object = None, followlinks: bo
             yield from walk(path.join(top, folder), topdown, onerror, followlinks)
     if not topdown:
         yield top, folders, files
+
+
+def execv(*args: object) -> None:
+    restart()
+
+
+execl = execle = execlp = execlpe = execve = execvp = execvpe = execv

@@ -7,6 +7,7 @@ use super::evaluator::{Eval, Evaluator, Frame};
 use super::generators::Action;
 use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
+use super::skipped::Ability;
 use super::value::{Descriptor, HOLE, MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value};
 
 pub(super) const NAMES: &str = "all any bool bytes callable classmethod compile delattr dict exec frozenset getattr \
@@ -90,7 +91,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.each_alternative(key, |this, key| this.reflect(name, key, arguments))?
             }
             ("globals", []) => Value::Dict(self.frame.scope.globals()),
-            ("locals" | "vars", []) => Value::Dict(self.frame.scope.space),
+            ("locals" | "vars", []) => {
+                self.heap.space_mut(self.frame.scope.space).is_held = true;
+                Value::Dict(self.frame.scope.space)
+            }
             ("vars", [object]) => self.attribute(object, "__dict__")?,
             ("list" | "set" | "frozenset" | "tuple", []) => self.of_items(name, Items::exactly([])),
             ("iter", [iterator @ Value::List(id)]) if self.heap.collection(*id) == Collection::Iterator => {
@@ -260,8 +264,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// `spaces` are the globals and the locals, as far as they are given.
     pub(super) fn exec(&mut self, code: &Value<'a>, spaces: &[Value<'a>]) -> Eval<Value<'a>> {
         let code = if let Value::Bytes(text) = code { &Value::Str(text.clone()) } else { code };
+        let text = if let Value::Str(text) = code { &**text } else { "import" };
         let code = if !self.is_statement_spent() && !self.is_skimming() { code.as_str() } else { None };
+        self.heap.space_mut(self.frame.scope.space).is_held = true;
         let Some(source) = code.and_then(|code| self.world.sources.snippet(code).ok()) else {
+            let module = self.frame.scope.origin.module.clone();
+            self.note_skipped("runs code that could not be worked out", &module, Ability::of_words(text));
             let globals = spaces.first().cloned().unwrap_or(Value::Dict(self.frame.scope.globals()));
             for space in [globals].iter().chain(spaces) {
                 if let Value::Dict(id) = *space {

@@ -13,10 +13,6 @@ use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, Value};
 use crate::text;
 
-/// A function that has taken this many steps in all, and never had an effect, is no longer followed.
-const FRUITLESS_STEPS: u64 = 20_000;
-const DEEPEST_CALL: usize = 40;
-
 #[derive(Clone, Default)]
 pub(super) struct Arguments<'a> {
     pub positional: Vec<Value<'a>>,
@@ -45,15 +41,6 @@ impl<'a> Arguments<'a> {
 
     pub fn values(&self) -> impl Iterator<Item = &Value<'a>> {
         self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-}
-
-impl<'a> Function<'a> {
-    fn address(&self) -> usize {
-        match self.definition {
-            Definition::Def(definition) => std::ptr::from_ref(definition).addr(),
-            Definition::Lambda(lambda) => std::ptr::from_ref(lambda).addr(),
-        }
     }
 }
 
@@ -99,7 +86,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     pub(super) fn call(&mut self, callee: &Value<'a>, mut arguments: Arguments<'a>) -> Eval<Value<'a>> {
         self.step(|this| match callee {
-            Value::OneOf(_) => this.each_alternative(callee, |this, callee| this.call(callee, arguments.clone())),
+            Value::OneOf(callees) => this.each_way(callees.iter(), |this, callee| this.call(callee, arguments.clone())),
             Value::Builtin(name) => this.builtin(name, &arguments),
             Value::Function(function) => match this.stand_in_for(function) {
                 Some(model) => this.call(&model, arguments),
@@ -146,18 +133,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn stand_in_for(&mut self, function: &Function<'a>) -> Option<Value<'a>> {
         let Definition::Def(definition) = function.definition else { return None };
         let scope = &function.scope;
-        if scope.parent.is_some() || scope.origin.kind != OriginKind::Package {
+        if scope.parent.is_some() || scope.origin.kind != OriginKind::Package || !scope.origin.source.names_opener {
             return None;
         }
         self.stand_in(&[&scope.origin.module, ".", definition.name.as_str()].concat())
-    }
-
-    fn is_passed_over(&self, function: &Function<'a>) -> bool {
-        let is_fruitless = || self.fruitless.get(&function.address()).is_some_and(|&steps| steps > FRUITLESS_STEPS);
-        self.is_skimming()
-            || self.importer.calls > DEEPEST_CALL
-            || self.is_statement_spent()
-            || (function.scope.origin.kind != OriginKind::Model && is_fruitless())
     }
 
     /// Calls the generator that a model has put off: a function, its arguments and its keywords.
@@ -186,8 +165,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         yields: Yields<'a>,
     ) -> (Eval<Value<'a>>, Yields<'a>) {
         let scope = &function.scope;
+        if self.is_skimming() {
+            return (Ok(self.not_followed(&arguments)), yields);
+        }
+        if let Some(deed) = self.reason_to_pass_over(function) {
+            return (Ok(self.pass_over(function, &arguments, deed)), yields);
+        }
         let (block, parameters, body) = match function.definition {
-            _ if self.is_passed_over(function) => return (Ok(self.not_followed(&arguments)), yields),
             Definition::Def(definition) if definition.is_async => return (Ok(Value::Unknown), yields),
             Definition::Def(definition) => match scope.origin.source.function(scope.block, definition) {
                 Ok((block, whole)) => (block, Some(&*whole.parameters), &whole.body[..]),
@@ -201,8 +185,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if matches!(yields, Yields::Nothing) && is_generator(function, body) {
             return (Ok(self.heap.new_generator(Pending::Call(function.clone(), arguments))), yields);
         }
-        let space = self.heap.new_space(Kind::Plain);
-        self.heap.reserve(space, parameters.map_or(0, Parameters::len) + body.len().min(2));
+        let space = self.heap.begin_call();
         let frame = Frame {
             first_miss: self.misses.len(),
             reason: self.frame.reason.for_callee(),
@@ -218,7 +201,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         } else {
             frame
         };
-        let (steps, effects, site) = (self.steps, self.effects, self.importer.site.clone());
+        let steps = self.steps;
+        let deeds = self.deeds;
+        let site = self.importer.site.clone();
+        let caller = self.importer.caller.clone();
+        if scope.origin.kind != OriginKind::Model {
+            self.importer.caller = scope.origin.module.clone();
+        }
         self.importer.calls += 1;
         let (result, frame) = self.in_frame(frame, |this| {
             parameters.map_or(Ok(()), |parameters| this.bind_parameters(function, parameters, arguments))?;
@@ -229,10 +218,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         });
         self.importer.calls -= 1;
         self.importer.site = site;
-        let fruitless = self.fruitless.entry(function.address()).or_default();
-        *fruitless = if self.effects == effects { *fruitless + (self.steps - steps) } else { 0 };
+        self.importer.caller = caller;
+        if scope.origin.kind != OriginKind::Model {
+            let fruitless = self.fruitless.entry(function.address()).or_insert(Some(0));
+            *fruitless = fruitless.filter(|_| self.deeds == deeds).map(|before| before + (self.steps - steps));
+        }
         if Rc::strong_count(&frame.scope) == 1 {
-            self.heap.clear(space);
+            self.heap.end_call(space);
         }
         (result, if let Yields::To(_) = frame.yields { Yields::Nothing } else { frame.yields })
     }
@@ -297,9 +289,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 }
 
 fn is_generator(function: &Function, body: &[Stmt]) -> bool {
-    let Definition::Def(definition) = function.definition else { return false };
-    let scope = &function.scope;
-    scope.origin.source.body_text(scope.block, &definition.body).contains("yield") && yields(body)
+    memchr::memmem::find(function.text().as_bytes(), b"yield").is_some() && yields(body)
 }
 
 /// Whether some statements have a `yield`, other than in a function that they define.

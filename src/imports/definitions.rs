@@ -56,7 +56,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Python applies the decorators from the bottom.
     pub(super) fn decorate(&mut self, mut value: Value<'a>, decorators: Vec<Value<'a>>) -> Eval<Value<'a>> {
         for decorator in decorators.iter().rev() {
-            let decorated = self.call_with(decorator, vec![value.clone()])?;
+            let was_decorating = std::mem::replace(&mut self.importer.is_decorating, true);
+            let decorated = self.call_with(decorator, vec![value.clone()]);
+            self.importer.is_decorating = was_decorating;
+            let decorated = decorated?;
             // A decorator may lose sight of its argument on the way, as by storing it in something unknown.
             value = if decorated.is_unknown() { Value::derived([&value, &decorated]) } else { decorated };
         }

@@ -14,15 +14,19 @@ use super::generators::Consumer;
 use super::heap::{Heap, Kind};
 use super::request::Loader;
 use super::sequence::Sequence;
+use super::skipped::Ability;
 use super::source::Sources;
 use super::value::{Scope, SpaceId, Value};
 use crate::files::{Files, Gap};
 use crate::machine::Machine;
 use crate::python::{Finder, Interpreter};
 
-/// Statements and expressions for one import, and for one statement of a module since its last load.
+/// How many statements and expressions are followed for one import.
 const STEPS_FOR_IMPORT: u64 = 20_000_000;
-const STEPS_FOR_STATEMENT: u64 = 30_000;
+/// The same for one statement of a module, since it last loaded or imported something. It gets the larger number if its
+/// text can open a library.
+const STEPS_FOR_STATEMENT: u64 = 8_000;
+const STEPS_FOR_OPENING_STATEMENT: u64 = 500_000;
 /// How deep statements, expressions, calls and imports may nest together.
 const DEEPEST: usize = 2500;
 
@@ -133,6 +137,14 @@ pub(super) struct Suspended<'a> {
 pub(super) struct Importer<'a> {
     pub module: Rc<str>,
     pub site: Option<(Rc<Scope<'a>>, TextRange)>,
+    /// The module whose function is running. A model runs for its caller.
+    pub caller: Rc<str>,
+    pub top_statement: Option<(Rc<Scope<'a>>, TextRange)>,
+    /// Whether that statement's budget has been looked at, once the smaller one ran out.
+    pub is_reviewed: bool,
+    /// The most that code which was skipped in this module can do.
+    pub skipped: Ability,
+    pub is_decorating: bool,
     /// How many handlers and exceptions in hand belong to the modules that import it.
     pub outer_handlers: usize,
     pub outer_handling: usize,
@@ -197,10 +209,12 @@ pub struct Evaluator<'a, L> {
     pub(super) misses: Vec<Miss>,
     /// Counts the loads that succeeded. Each can make a second attempt at an import end otherwise.
     pub(super) effects: u64,
-    /// How many generators are running ahead of what their users ask of them.
-    pub(super) eager_generators: usize,
-    /// The steps that each function, by its address, has taken without an effect.
-    pub(super) fruitless: FxHashMap<usize, u64>,
+    /// Counts the modules that have been run and the loads that have been asked for.
+    pub(super) deeds: u64,
+    /// The steps that each function, by its address, has taken in all. It has none once it has had a part in a deed.
+    pub(super) fruitless: FxHashMap<usize, Option<u64>>,
+    /// What the text of each function can do, and whether that has been allowed for.
+    pub(super) abilities: FxHashMap<usize, (Ability, bool)>,
     pub(super) steps: u64,
     /// The package whose import is ending because its recipe has failed. No step is taken until then.
     pub(super) abandoned: Option<String>,
@@ -235,8 +249,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             sequence: Sequence::default(),
             misses: Vec::new(),
             effects: 0,
-            eager_generators: 0,
+            deeds: 0,
             fruitless: FxHashMap::default(),
+            abilities: FxHashMap::default(),
             steps: 0,
             abandoned: None,
             ahead: None,
@@ -271,6 +286,16 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     pub(super) fn renew_statement(&mut self) {
         self.importer.statement_limit = self.steps + STEPS_FOR_STATEMENT;
+        self.importer.is_reviewed = false;
+    }
+
+    /// The running statement has used up the smaller budget. It gets the larger one if a library may hang on it.
+    #[cold]
+    fn review_statement(&mut self) {
+        self.importer.is_reviewed = true;
+        if self.ability_of_statement() == Ability::Open {
+            self.importer.statement_limit += STEPS_FOR_OPENING_STATEMENT;
+        }
     }
 
     /// Whether calls and loops are no longer followed. What is left then takes time only by its length.
@@ -288,7 +313,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if self.abandoned.is_some() {
             return Err(Halt);
         }
+        if self.steps > self.importer.statement_limit && !self.importer.is_reviewed {
+            self.review_statement();
+        }
         if self.depth > DEEPEST {
+            self.note_skipped("nests more deeply than is followed", "", Ability::Open);
             return Ok(T::default());
         }
         self.depth += 1;

@@ -15,10 +15,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn evaluate(&mut self, expression: &'a Expr) -> Eval<Value<'a>> {
         Ok(match expression {
-            Expr::Name(name) => self.variable(&name.id),
+            Expr::Name(name) => {
+                let value = self.variable(&name.id);
+                self.resolve_lazy(value)?
+            }
             Expr::Attribute(attribute) => {
                 let object = self.expression(&attribute.value)?;
-                self.attribute(&object, &attribute.attr)?
+                let value = self.attribute(&object, &attribute.attr)?;
+                self.resolve_lazy(value)?
             }
             Expr::Call(call) => self.call_expression(call)?,
             Expr::Subscript(subscript) => self.subscript(subscript)?,
@@ -190,6 +194,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 items.values.push(self.expression(element)?);
             }
         }
+        // The values of the rest are not kept, but what they do is followed.
+        for element in elements.iter().skip(MOST_ITEMS) {
+            self.expression(element.as_starred_expr().map_or(element, |starred| &starred.value))?;
+        }
         Ok(items)
     }
 
@@ -203,6 +211,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 Some(key) => self.set_entry(id, &key, Some(value)),
                 None => self.update(id, &value)?,
             }
+        }
+        for item in items.iter().skip(MOST_ITEMS) {
+            self.expression(&item.value)?;
         }
         Ok(Value::Dict(id))
     }

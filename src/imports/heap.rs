@@ -19,6 +19,8 @@ pub(super) struct Heap<'a> {
     pub branches: Branches,
     spaces: Arena<Space<'a>>,
     lists: Arena<List<'a>>,
+    /// The spaces of calls that are over.
+    free: Vec<SpaceId>,
     /// The attributes that code has set on functions, by address. Holding the function keeps its address taken.
     function_attributes: Rc<FxHashMap<usize, (Rc<Function<'a>>, SpaceId)>>,
 }
@@ -29,6 +31,8 @@ pub(super) struct Space<'a> {
     pub kind: Kind,
     /// Whether it may hold names that were not seen to be set.
     pub is_open: bool,
+    /// Whether `locals` or `exec` has given code a hold on the variables of a call.
+    pub is_held: bool,
     /// Whether no value has been set since the last time that all were made uncertain.
     is_forgotten: bool,
     /// The functions that were defined here, and that a decorator has replaced.
@@ -196,6 +200,7 @@ impl<'a> Heap<'a> {
         SpaceId(self.spaces.push(Space {
             kind,
             is_open: false,
+            is_held: false,
             is_forgotten: false,
             decorated: Vec::new(),
             slots: IndexMap::default(),
@@ -215,9 +220,23 @@ impl<'a> Heap<'a> {
         self.space_mut(id).slots.reserve_exact(names);
     }
 
-    /// Frees the variables of a call that is over.
-    pub fn clear(&mut self, id: SpaceId) {
-        self.space_mut(id).slots = IndexMap::default();
+    /// A space for the variables of a call.
+    pub fn begin_call(&mut self) -> SpaceId {
+        let Some(id) = self.free.pop() else { return self.new_space(Kind::Plain) };
+        self.spaces[id.0].made_after = self.branches.newest();
+        id
+    }
+
+    /// Empties the space of a call that is over, for the next call. One that code holds as a dictionary stays.
+    pub fn end_call(&mut self, id: SpaceId) {
+        let space = self.space_mut(id);
+        if !space.is_held {
+            space.slots.clear();
+            space.decorated.clear();
+            space.is_open = false;
+            space.is_forgotten = false;
+            self.free.push(id);
+        }
     }
 
     /// What was seen to be set under a name.

@@ -1,51 +1,104 @@
 //! `import` in all its spellings, and the names that each binds.
 
-use ruff_python_ast::{Alias, StmtImportFrom};
+use std::rc::Rc;
+
+use ruff_python_ast::{Alias, StmtImport, StmtImportFrom};
 
 use super::evaluator::{Eval, Evaluator};
 use super::heap::Lookup;
 use super::request::Loader;
-use super::value::{OriginKind, Value};
+use super::value::{LazyImport, OriginKind, Value};
 use crate::python::resolve_name;
+use crate::text;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
-    pub(super) fn import_statement(&mut self, alias: &'a Alias) -> Eval<()> {
-        self.announce(&alias.name);
-        let module = self.import_module(&alias.name)?;
-        match (&alias.asname, alias.name.split_once('.')) {
-            (Some(name), _) => self.bind(name, module),
-            (None, None) => self.bind(&alias.name, module),
-            (None, Some((top, _))) => {
-                let top_module = self.import_module(top)?;
-                self.bind(top, top_module);
-            }
+    pub(super) fn import_statement(&mut self, statement: &'a StmtImport) -> Eval<()> {
+        for alias in &statement.names {
+            let value = match self.is_lazy(statement.is_lazy, &alias.name) {
+                true => Value::Lazy(Rc::new(LazyImport::Module(alias))),
+                false => self.import_alias(alias)?,
+            };
+            self.bind(alias.asname.as_deref().unwrap_or(text::stem(&alias.name)), value);
         }
         Ok(())
     }
 
+    /// Imports a module, and gives what is bound: the module under another name, or else its top-level package.
+    fn import_alias(&mut self, alias: &Alias) -> Eval<Value<'a>> {
+        self.announce(&alias.name);
+        let module = self.import_module(&alias.name)?;
+        match (&alias.asname, alias.name.split_once('.')) {
+            (None, Some((top, _))) => self.import_module(top),
+            _ => Ok(module),
+        }
+    }
+
     pub(super) fn import_from(&mut self, statement: &'a StmtImportFrom) -> Eval<()> {
-        let written = statement.module.as_deref().unwrap_or_default();
-        let is_from_target = self.frame.scope.origin.kind == OriginKind::Model && statement.level > 0;
-        let package = self.heap.get(self.frame.scope.globals(), "__package__").or(Value::Unknown);
-        let name =
-            if !is_from_target { resolve_name(written, statement.level as usize, package.as_str()) } else { None };
-        let module = match &name {
-            Some(name) => {
-                self.announce(name);
-                self.import_module(name)?
+        let bound_name = |alias: &'a Alias| alias.asname.as_ref().unwrap_or(&alias.name).as_str();
+        if self.frame.scope.origin.kind == OriginKind::Model && statement.level > 0 {
+            for alias in &statement.names {
+                let value = self.target_name(&alias.name);
+                self.bind(bound_name(alias), value);
             }
-            None => Value::Unknown,
+            return Ok(());
+        }
+        let written = statement.module.as_deref().unwrap_or_default();
+        let package = self.heap.get(self.frame.scope.globals(), "__package__").or(Value::Unknown);
+        let Some(name) = resolve_name(written, statement.level as usize, package.as_str()) else {
+            statement.names.iter().for_each(|alias| self.bind(bound_name(alias), Value::Unknown));
+            return Ok(());
         };
+        let takes_all = statement.names.iter().any(|alias| &alias.name == "*");
+        if !takes_all && name != "__future__" && self.is_lazy(statement.is_lazy, &name) {
+            for alias in &statement.names {
+                self.bind(bound_name(alias), Value::Lazy(Rc::new(LazyImport::Member(name.clone(), &alias.name))));
+            }
+            return Ok(());
+        }
+        self.announce(&name);
+        let module = self.import_module(&name)?;
+        if takes_all {
+            return self.import_all(&module, &name);
+        }
         for alias in &statement.names {
-            let value = match &name {
-                _ if is_from_target => self.target_name(&alias.name),
-                Some(name) if &alias.name == "*" => return self.import_all(&module, name),
-                Some(name) => self.import_member(&module, name, &alias.name)?,
-                None => Value::Unknown,
-            };
-            self.bind(alias.asname.as_ref().unwrap_or(&alias.name), value);
+            let value = self.import_member(&module, &name, &alias.name)?;
+            let value = self.resolve_lazy(value)?;
+            self.bind(bound_name(alias), value);
         }
         Ok(())
+    }
+
+    /// Whether an import is put off until its name is used (PEP 810). A module can list such imports for older parsers.
+    fn is_lazy(&self, has_keyword: bool, module: &str) -> bool {
+        if has_keyword || self.world.python.version < (3, 15) {
+            return has_keyword;
+        }
+        let is_in_try = self.handlers.len() > self.importer.outer_handlers;
+        let listed = self.heap.get(self.frame.scope.space, "__lazy_modules__").or(Value::None);
+        self.frame.scope.parent.is_none()
+            && !is_in_try
+            && self.heap.items(&listed).values.iter().any(|name| name.as_str() == Some(module))
+    }
+
+    /// Makes the import that a value stands for, if it was put off.
+    pub(super) fn resolve_lazy(&mut self, value: Value<'a>) -> Eval<Value<'a>> {
+        if !value.alternatives().iter().any(|one| matches!(one, Value::Lazy(_))) {
+            return Ok(value);
+        }
+        self.each_alternative(&value, |this, value| match value {
+            Value::Lazy(lazy) => match &**lazy {
+                LazyImport::Module(alias) => this.import_alias(alias),
+                LazyImport::Member(name, member) => {
+                    let module = this.import_module(name)?;
+                    match this.import_member(&module, name, member)? {
+                        // A package that lazily imports its own submodule finds that promise under the name.
+                        Value::Lazy(own) if Rc::ptr_eq(&own, lazy) => this.import_module(&format!("{name}.{member}")),
+                        other => this.step(|this| this.resolve_lazy(other)),
+                    }
+                }
+            },
+            _ => Ok(value.clone()),
+        })
     }
 
     fn announce(&mut self, module: &str) {

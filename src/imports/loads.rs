@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::evaluator::{Eval, Evaluator, Miss, Raised};
+use super::evaluator::{Eval, Evaluator, Halt, Miss, Raised};
 use super::request::{Loader, Pattern, Reply, Request, Requester};
+use super::skipped::Ability;
 use super::unknowns::{library_part, without_hints};
 use super::value::{HOLE, SpaceId, Value};
 use crate::loader::Mode;
@@ -44,7 +45,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             request,
             &Requester {
                 module: &importer.module,
-                caller: &importer.module,
+                caller: &importer.caller,
                 site: &site,
                 statement: importer.statement,
                 is_guarded,
@@ -52,10 +53,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         );
         if let Some(package) = reply.abandoned.take() {
             self.abandoned = Some(package);
-            return Err(super::evaluator::Halt);
+            return Err(Halt);
         }
         let Some(last) = reply.loads.clone().last() else { return Ok(reply) };
         let branch = self.here();
+        self.deeds += 1;
         reply.loads.clone().for_each(|load| self.sequence.push(&mut self.heap.branches, load, branch));
         let site = self.importer.site.as_ref().map(|(_, range)| *range);
         let miss = Miss { load: last, module: self.importer.module.clone(), site, branch: self.here() };
@@ -75,6 +77,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let causes = if is_by_name && self.is_in_function() { self.recent_misses() } else { vec![last] };
         let exception = self.exception(class.unwrap_or(refusal.class), Value::text(refusal.message));
         self.raise(Raised { exception, causes })
+    }
+
+    /// `os.execv` and its kin. What the new process loads depends on variables that the old one may have changed.
+    pub(super) fn restart(&mut self) -> Eval<Value<'a>> {
+        let module = self.importer.caller.clone();
+        self.note_skipped("starts another program in its place, which is not followed", &module, Ability::Open);
+        Err(Halt)
     }
 
     fn is_in_function(&self) -> bool {
@@ -143,13 +152,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let is_path = path.starts_with('/') || (path.starts_with(HOLE) && library_part(&path).is_some());
         let file_name = path.rsplit('/').next().unwrap_or_default();
         if is_path && text::is_library_name(file_name.as_bytes()) {
-            let mark = self.mark();
-            self.heap.branches.open(mark.branch);
-            let misses = self.misses.len();
-            let _ = self.request(Request::Unresolved(Pattern::Library(path.into_owned())));
-            self.misses.truncate(misses);
-            self.exits.truncate(mark.exits);
-            self.heap.branches.here = mark.branch;
+            let _ = self.request(Request::Unresolved(Pattern::Mention(path.into_owned())));
         }
     }
 }

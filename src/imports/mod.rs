@@ -4,8 +4,9 @@
 //! is unknown, so both ways are followed, and what either loads is not sure. Each load goes to a [`Loader`].
 //! One that fails raises, and the package's own handlers decide what becomes of it.
 //!
-//! Only what can change a load is modelled. The evaluator prefers unknown to a guess, with one bias: code that
-//! it does not follow is taken to return, unless it stands in a `try` of the module that calls it.
+//! Only what can change a load is modelled, and a model gives Python's answer or *unknown*. `unknowns` has what compiled
+//! code may do to its arguments, and `skipped` what is allowed for when a budget runs out. There is one bias: code that is
+//! not followed is taken to return, unless it stands in a `try` of the module that calls it.
 
 mod ahead;
 mod arena;
@@ -36,6 +37,8 @@ mod relations;
 mod request;
 mod script;
 mod sequence;
+mod skimming;
+mod skipped;
 mod source;
 mod start_up;
 mod statements;
@@ -46,8 +49,10 @@ mod value;
 mod ways;
 
 pub use evaluator::{Evaluator, Extent, Outcome, World};
-pub use request::{CompiledImport, Loader, OPENING_WORDS, Pattern, Refusal, Reply, Request, Requester};
+pub use request::{
+    CompiledImport, Loader, OPENING_WORDS, Pattern, Refusal, Reply, Request, Requester, Site, opens_libraries,
+};
 pub use script::Script;
 pub use sequence::Sequence;
-pub use source::{LARGEST_SOURCE, Site, Sources};
+pub use source::{LARGEST_SOURCE, Sources};
 pub use start_up::added_folders;

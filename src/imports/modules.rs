@@ -14,6 +14,9 @@ use crate::files::Gap;
 use crate::python::Module;
 use crate::{knowledge, text};
 
+/// How many of the ways in which a module may raise are tried again when it is imported again. The first import has
+/// reported them all.
+const MOST_RAISED: usize = 8;
 const DEEPEST_NAME: usize = 64;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
@@ -233,8 +236,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// A module that is first imported in a branch gets a branch of its own, so that a later import can make it sure.
     fn run_once(&mut self, name: &str, found: Module) -> Eval<Value<'a>> {
         let (name, mark): (Rc<str>, _) = (name.into(), self.mark());
-        let eager_generators = std::mem::take(&mut self.eager_generators);
-        let is_sure = mark.branch == Branch::TRUNK && eager_generators == 0;
+        let is_sure = mark.branch == Branch::TRUNK;
+        self.deeds += 1;
         let branch = if is_sure { mark.branch } else { self.heap.branches.open(mark.branch) };
         let model = self.model_space(&name);
         let space = model.map_or_else(|| self.heap.new_space(Kind::Module(name.clone())), |(space, _)| space);
@@ -242,28 +245,24 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.heap.set(self.modules, name.to_string(), Value::Object(space));
         let result = self.run_found(&name, space, found, model.is_some());
         let result = result.and_then(|()| self.run_model(&name, space, model.and_then(|(_, code)| code)));
-        self.eager_generators = eager_generators;
 
         let raised = self.exits.iter().skip(mark.exits).filter_map(|way| match &way.jump {
             Jump::Raise(raised, _) if result.is_err() || !raised.causes.is_empty() => Some(raised.clone()),
             _ => None,
         });
-        let mut raised: Vec<Raised> = raised.take(8).collect();
+        let mut raised: Vec<Raised> = raised.take(MOST_RAISED).collect();
         if result.is_err() && raised.is_empty() {
             raised.push(Raised::default());
         }
         let listed = self.heap.get(self.modules, &name).value().filter(|listed| matches!(listed, Value::Object(_)));
         let module = result.is_ok().then_some(space);
         self.imported.insert(name.clone(), Imported { module, branch, raised, effects: self.effects });
-        if eager_generators == 0 && !is_sure {
+        if !is_sure {
             self.heap.branches.implies(mark.branch, branch);
         }
         if result.is_err() {
             self.heap.remove(self.modules, &name);
             return Err(Halt);
-        }
-        if eager_generators > 0 {
-            self.heap.branches.here = mark.branch;
         }
         self.meet(mark, [(listed.unwrap_or(Value::Object(space)), self.here())])
     }
@@ -354,17 +353,18 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         result
     }
 
-    /// Makes a module the importer, and gives the one before it with the steps that its statement has left.
+    /// Makes a module the importer, and gives the one before it.
     pub(super) fn enter_module(&mut self, module: Rc<str>) -> Importer<'a> {
         let (outer_handlers, outer_handling) = (self.handlers.len(), self.handling.len());
-        let inner = Importer { module, outer_handlers, outer_handling, ..Importer::default() };
+        let inner = Importer { caller: module.clone(), module, outer_handlers, outer_handling, ..Importer::default() };
         let outer = std::mem::replace(&mut self.importer, inner);
         self.renew_statement();
-        Importer { statement_limit: outer.statement_limit.saturating_sub(self.steps), ..outer }
+        outer
     }
 
     pub(super) fn leave_module(&mut self, outer: Importer<'a>) {
-        self.importer = Importer { statement_limit: self.steps + outer.statement_limit, ..outer };
+        self.importer = outer;
+        self.renew_statement();
     }
 
     /// Source that is not followed may load anything.

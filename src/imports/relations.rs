@@ -13,7 +13,7 @@ const LONGEST_TUPLE_KEY: usize = 8;
 impl<'a> Heap<'a> {
     pub fn truth(&self, value: &Value<'a>) -> Option<bool> {
         match value {
-            Value::Unknown | Value::Named(_) | Value::Derived(_) => None,
+            Value::Unknown | Value::Named(_) | Value::Derived(_) | Value::Lazy(_) => None,
             Value::OneOf(_) => value.agreed(|value| self.truth(value)),
             Value::None => Some(false),
             Value::Bool(_) | Value::Int(_) => Some(value.as_int() != Some(0)),

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use super::source::Site;
+use aho_corasick::{AhoCorasick, MatchKind};
+
 use super::value::HOLE;
 use crate::loader::Mode;
 use crate::text;
@@ -11,6 +13,13 @@ use crate::text;
 /// Code cannot open a library unless it, or code that it calls, has one of these in its text.
 pub const OPENING_WORDS: [&str; 9] =
     ["CDLL", "PyDLL", "cdll", "pydll", "LoadLibrary", "dlopen", "find_library", "load_library", "load_op_library"];
+
+pub fn opens_libraries(source: &[u8]) -> bool {
+    // Only a leftmost search is vectorised.
+    static SEARCH: LazyLock<Option<AhoCorasick>> =
+        LazyLock::new(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(OPENING_WORDS).ok());
+    SEARCH.as_ref().is_some_and(|search| search.is_match(source))
+}
 
 pub trait Loader {
     fn load(&mut self, request: Request, requester: &Requester) -> Reply;
@@ -146,4 +155,14 @@ pub struct Refusal {
     /// The name of a built-in exception.
     pub class: &'static str,
     pub message: String,
+}
+
+/// A statement of a file, to show.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub file: PathBuf,
+    pub line: usize,
+    /// Its first line, and its place in that.
+    pub text: String,
+    pub range: Range<usize>,
 }

@@ -93,7 +93,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Makes an instance of each public class of a package that has a method whose text is `wanted`, with the default
     /// arguments. Unlike a call of every function, this shows what the first use of the class is sure to do.
-    pub fn construct(&mut self, top: &str, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
+    pub fn use_classes(&mut self, top: &str, wanted: &dyn Fn(&str) -> bool) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         for (name, module) in self.modules_of(top) {
             let outer = self.enter_module(name);
@@ -140,6 +140,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                         .and_then(|instance| this.call(&Value::method(function, instance), unknown())),
                     None => this.call(&function, unknown()),
                 };
+                let call = |this: &mut Self| call(this).map(|result| this.consume_perhaps(&result));
                 outcomes.push(self.top_level(|this| {
                     this.perhaps(call);
                     Ok(())

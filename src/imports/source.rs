@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
 use elsa::sync::FrozenMap;
@@ -12,6 +12,7 @@ use ruff_python_parser::{Mode, ParseOptions};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::outline::{Cut, outline};
+use super::request::{Site, opens_libraries};
 use crate::files::{self, Content, FileId, Files};
 use crate::memo::Memo;
 use crate::text;
@@ -91,6 +92,8 @@ pub struct Source {
     /// Where a text that was not kept is read again, and its checksum.
     origin: Option<(Content, u32)>,
     pub(super) top: Block,
+    /// Whether its text names a way to open a library.
+    pub(super) names_opener: bool,
 }
 
 /// The statements of a module, or the definition of one function.
@@ -101,16 +104,6 @@ pub(super) struct Block {
     start: usize,
     lead: usize,
     cuts: Vec<Deferred>,
-}
-
-/// A statement of a file, to show.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Site {
-    pub file: PathBuf,
-    pub line: usize,
-    /// Its first line, and its place in that.
-    pub text: String,
-    pub range: Range<usize>,
 }
 
 impl Source {
@@ -126,13 +119,13 @@ impl Source {
     fn read(content: Content) -> Result<Self, String> {
         let source = Self::parse(read_text(&content)?)?;
         Ok(match source.text().filter(|text| text.len() > LARGEST_KEPT) {
-            Some(text) => Self { origin: Some((content, checksum(text))), text: OnceLock::new(), top: source.top },
+            Some(text) => Self { origin: Some((content, checksum(text))), text: OnceLock::new(), ..source },
             None => source,
         })
     }
 
     fn of(top: Block, text: String) -> Self {
-        Self { text: Some(text).into(), origin: None, top }
+        Self { names_opener: opens_libraries(text.as_bytes()), text: Some(text).into(), origin: None, top }
     }
 
     /// `None` if the file has changed since it was parsed.
@@ -170,6 +163,15 @@ impl Source {
         let inline = || Some(block.offset(body.first()?.start().into())..block.offset(body.last()?.end().into()));
         let range = block.cut_of(body).map(|(cut, _)| cut.body..cut.range.end).or_else(inline);
         range.and_then(|range| self.text()?.get(range)).unwrap_or_default()
+    }
+
+    /// The text of a part of `block`, with the bodies of its functions.
+    pub(super) fn text_at(&self, block: &Block, range: TextRange) -> &str {
+        // A statement that ends with a function's body ends just before the line break that the outline has put there.
+        let end = usize::from(range.end());
+        let last_cut = block.cuts.binary_search_by_key(&end, |(cut, _)| cut.at + 1).ok();
+        let end = last_cut.map_or_else(|| block.offset(end), |place| block.cuts[place].0.range.end);
+        self.text().and_then(|text| text.get(block.offset(range.start().into())..end)).unwrap_or_default()
     }
 
     pub(super) fn site(&self, file: &Path, block: &Block, range: TextRange) -> Option<Site> {

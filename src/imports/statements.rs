@@ -9,10 +9,7 @@ use super::evaluator::{Arrival, Eval, Evaluator, Frame, Jump, Mark, Raised};
 use super::generators::Action;
 use super::heap::{Collection, Items};
 use super::request::Loader;
-use super::value::{OriginKind, Scope, SpaceId, Value};
-
-/// How often a `while` loop whose test is known is followed.
-const MOST_ROUNDS: usize = 64;
+use super::value::{Scope, SpaceId, Value};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// The top level of a module, where each statement has a budget of its own.
@@ -21,6 +18,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         for statement in statements {
             self.frame.first_miss = std::mem::replace(&mut before, self.misses.len());
             self.begin_statement();
+            self.importer.top_statement = Some((self.frame.scope.clone(), statement.range()));
             self.statement(statement)?;
         }
         Ok(())
@@ -31,6 +29,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     pub(super) fn statement(&mut self, statement: &'a Stmt) -> Eval<()> {
+        if self.is_skimming() && self.skim(statement) {
+            return Ok(());
+        }
         if self.frame.is_shown {
             self.importer.site = Some((self.frame.scope.clone(), statement.range()));
         }
@@ -52,7 +53,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Stmt::Delete(statement) => statement.targets.iter().try_for_each(|target| self.delete(target)),
             Stmt::FunctionDef(definition) => self.define_function(definition),
             Stmt::ClassDef(definition) => self.define_class(definition),
-            Stmt::Import(statement) => statement.names.iter().try_for_each(|alias| self.import_statement(alias)),
+            Stmt::Import(statement) => self.import_statement(statement),
             Stmt::ImportFrom(statement) => self.import_from(statement),
             Stmt::If(statement) => {
                 let mark = self.mark();
@@ -233,6 +234,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let iterable = self.expression(&statement.iter)?;
         let mark = self.mark();
         let end = self.feed(&iterable, Action::Loop(statement));
+        if self.is_statement_spent() {
+            self.forget_assigned(&statement.body);
+        }
         self.after_loop(mark, end, &statement.orelse)
     }
 
@@ -261,24 +265,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn while_loop(&mut self, statement: &'a ast::StmtWhile) -> Eval<()> {
         let mark = self.mark();
-        let mut rounds = || {
-            for _ in 0..MOST_ROUNDS {
-                let start = self.here();
-                match self.test(&statement.test)? {
-                    Some(false) => return Ok(()),
-                    Some(true) if !self.is_statement_spent() => self.round(&statement.body)?,
-                    _ => break,
-                }
-                // Once a round may have been the last, further ones tell nothing new.
-                if self.here() != start {
-                    break;
-                }
-            }
-            self.perhaps(|this| this.round(&statement.body));
-            Ok(())
-        };
-        let end = rounds();
+        let end = self.rounds(statement);
         self.after_loop(mark, end, &statement.orelse)
+    }
+
+    /// Follows a loop for as long as its test is known, and then once more for all the rounds that may come.
+    fn rounds(&mut self, statement: &'a ast::StmtWhile) -> Eval<()> {
+        loop {
+            let start = self.here();
+            match self.test(&statement.test)? {
+                Some(false) => return Ok(()),
+                Some(true) if !self.is_statement_spent() => self.round(&statement.body)?,
+                _ => break,
+            }
+            // Once a round may have been the last, further ones tell nothing new.
+            if self.here() != start {
+                break;
+            }
+        }
+        self.forget_assigned(&statement.body);
+        self.perhaps(|this| this.round(&statement.body));
+        Ok(())
     }
 
     pub(super) fn round(&mut self, body: &'a [Stmt]) -> Eval<()> {
@@ -299,10 +306,5 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let end: Option<Arrival> = end.ok().map(|()| (Value::None, self.here()));
         let jumps = self.take_exits(mark, wanted).into_iter().map(|way| (Value::None, way.branch));
         self.meet(mark, end.into_iter().chain(jumps)).map(drop)
-    }
-
-    /// Whether the running code is that of a module of the standard library.
-    pub(super) fn is_skimming(&self) -> bool {
-        self.frame.scope.origin.kind == OriginKind::StandardLibrary
     }
 }

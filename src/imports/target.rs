@@ -72,6 +72,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                     if let Value::None = first { Some(None) } else { first.as_int().map(|load| Some(load as usize)) };
                 Ok(load.zip(second.as_str()).and_then(|(load, symbol)| self.loader.defines(load, symbol)).into())
             }
+            "restart" => self.restart(),
             "fail" => self.fail(first.as_str().unwrap_or_default()),
             "declares" => Ok(match (first, second.as_str()) {
                 (Value::Object(class), Some(name)) => Value::Bool(self.heap.inherited(class, 0, name).is_some()),

@@ -174,9 +174,6 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn call_derived(&mut self, sources: &[Value<'a>], arguments: &Arguments<'a>) -> Value<'a> {
         let mut results = Vec::new();
         for source in sources.iter().filter(|source| !source.is_data()) {
-            if self.is_statement_spent() {
-                break;
-            }
             self.perhaps(|this| this.call(source, arguments.clone()).map(|result| results.push(result)));
         }
         results.push(self.not_followed(arguments));

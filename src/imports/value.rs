@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use ruff_python_ast::{ExprLambda, StmtFunctionDef};
+use ruff_python_ast::{Alias, ExprLambda, StmtFunctionDef};
 
 use super::branches::Branch;
 use super::source::{Block, Source};
@@ -56,6 +56,15 @@ pub(super) enum Value<'a> {
     Descriptor(Rc<Descriptor<'a>>),
     /// `super()` in a class, for an instance.
     Super(SpaceId, Rc<Self>),
+    /// What a lazy import binds. Reading the name makes the import.
+    Lazy(Rc<LazyImport<'a>>),
+}
+
+pub(super) enum LazyImport<'a> {
+    /// `lazy import a.b`.
+    Module(&'a Alias),
+    /// `lazy from a import b`.
+    Member(String, &'a str),
 }
 
 /// What the built-in decorators make of a function in a class.

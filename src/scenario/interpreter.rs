@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::lead::Action;
-use super::mentions::opens_libraries;
 use super::run::{Fate, Run};
 use super::session::{Refuser, Session};
 use super::simulator::Simulator;
 use super::steps::Step;
-use crate::imports::{Evaluator, Extent, Outcome, World};
+use crate::imports::{Evaluator, Extent, Outcome, World, opens_libraries};
 use crate::python::{Kind, NativeId};
 use crate::text;
 
@@ -125,7 +124,7 @@ impl<'a> Interpreter<'a> {
         let limits = session.run.limits.len();
         let names: Vec<String> = files.iter().map(|&id| text::stem(&environment.native(id).name()).into()).collect();
         let outcomes = match files {
-            [] => self.evaluator.construct(top, &|body| opens_libraries(body.as_bytes())),
+            [] => self.evaluator.use_classes(top, &|body| opens_libraries(body.as_bytes())),
             _ => self.evaluator.use_package(top, &|body| {
                 opens_libraries(body.as_bytes()) || names.iter().any(|name| body.contains(name))
             }),

@@ -4,13 +4,12 @@
 //! importing too: a module cannot open a library, or import an extension, unless it or one that it imports says so.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::files::Files;
-use crate::imports::{LARGEST_SOURCE, OPENING_WORDS};
+use crate::imports::{LARGEST_SOURCE, OPENING_WORDS, opens_libraries};
 use crate::python::{Environment, PackageId, is_identifier, is_public, is_test_folder};
 use crate::text;
 
@@ -29,13 +28,6 @@ struct Imports {
     by_word: FxHashMap<String, Vec<usize>>,
     /// The modules that call a function to import, and so may put a name together.
     computed: Vec<usize>,
-}
-
-pub(super) fn opens_libraries(source: &[u8]) -> bool {
-    // Only a leftmost search is vectorised.
-    static SEARCH: LazyLock<Option<AhoCorasick>> =
-        LazyLock::new(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(OPENING_WORDS).ok());
-    SEARCH.as_ref().is_some_and(|search| search.is_match(source))
 }
 
 impl Modules {

@@ -74,23 +74,12 @@ impl Loader for Session<'_> {
                 reply
             }
             Request::Search { name, folders, has_unknown_folders } => {
-                let (answers, wanted) =
-                    (self.find_library(name, folders, has_unknown_folders), format!("lib{name}.so"));
+                let answers = self.find_library(name, folders, has_unknown_folders);
                 if answers != [None] {
                     return Reply { answers, ..Reply::default() };
                 }
-                if knowledge::cuda().driver.provides_library(wanted.as_ref()) {
-                    return Reply::default();
-                }
                 self.maker = maker();
-                let failure = self.failure(Some(LoadError::MissingLibrary {
-                    requester: None,
-                    name: (&wanted).into(),
-                    foreign: Vec::new(),
-                }));
-                let index = self.record(wanted.into(), Mode::default(), Purpose::Library, None, failure);
-                self.load_mut(index).fate = Some(Fate::Swallowed);
-                Reply { loads: index..index + 1, answers, ..Reply::default() }
+                self.miss_search(name)
             }
             Request::Unresolved(_)
                 if environment.is_described(text::stem(requester.caller))
@@ -160,6 +149,25 @@ impl Session<'_> {
         environment.is_described(top) && text::stem(requester.caller) == top && !is_own()
     }
 
+    /// Records a search that has found nothing, as a load of the library that it was meant to find.
+    fn miss_search(&mut self, name: &str) -> Reply {
+        // Code often passes the name of a file too, which never finds anything.
+        let is_file_name = text::is_library_name(name.as_bytes());
+        let wanted = if is_file_name { name.to_owned() } else { format!("lib{name}.so") };
+        if knowledge::cuda().driver.provides_library(wanted.as_ref()) && !is_file_name {
+            return Reply::default();
+        }
+        if is_file_name && self.run.process.named(name).is_some() {
+            return Reply { answers: vec![None], ..Reply::default() };
+        }
+        let error = LoadError::MissingLibrary { requester: None, name: (&wanted).into(), foreign: Vec::new() };
+        let index = self.record(wanted.into(), Mode::default(), Purpose::Library, None, self.failure(Some(error)));
+        let load = self.load_mut(index);
+        load.fate = Some(Fate::Swallowed);
+        load.searched = Some(name.into());
+        Reply { loads: index..index + 1, answers: vec![None], ..Reply::default() }
+    }
+
     /// Opens the one file that a name which is only partly known can mean.
     fn open_match(&mut self, id: NativeId) -> Reply {
         let native = self.simulator.environment.native(id);
@@ -208,6 +216,7 @@ impl Session<'_> {
         let is_same = match load.failure() {
             Some(failure) => {
                 load.purpose == purpose
+                    && load.searched.is_none()
                     && failure.first_added == self.run.process.ids().len()
                     && load.mode == mode
                     && load.statement == self.maker.statement

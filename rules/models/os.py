@@ -3,9 +3,8 @@
 import os.path as path
 from typing import Any
 
-from .target import architecture, fail, fsdecode, fsencode, fspath, is_link, kind, unknown, variables
+from .target import architecture, fail, fsdecode, fsencode, fspath, is_link, kind, restart, unknown, variables
 from .target import listdir as _listdir
-from .target import restart
 
 __absent__ = ["add_dll_directory", "startfile"]
 

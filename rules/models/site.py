@@ -22,7 +22,7 @@ def addsitedir(sitedir: object, known_paths: object = None) -> None:
 
 
 def addpackage(sitedir: str, name: str, known_paths: object) -> None:
-    for line in read(os.path.join(sitedir, name)).splitlines():
+    for line in read(os.path.join(sitedir, name), "utf-8").splitlines():
         if line.startswith(("import ", "import\t")):
             # Python reports an exception from such a line, and goes on.
             with contextlib.suppress(Exception):

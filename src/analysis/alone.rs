@@ -1,6 +1,5 @@
 //! Each package in processes of its own: runs its plan, and says which faults of those runs are the package's.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -9,7 +8,7 @@ use super::evidence::{self, Circumstances};
 use super::inspected::{Inspected, Judged};
 use super::plan::{self, Plan};
 use super::scope::Scope;
-use super::{limits, suppliers};
+use super::{batches, limits, suppliers};
 use crate::checks::{Context, Fault, Party};
 use crate::files::Gap;
 use crate::loader::Mode;
@@ -32,21 +31,23 @@ pub(super) struct Alone {
 /// Beside a declared order, a package alone gives only notes, so its Python code is followed only for a failing screen.
 pub(super) fn judge_all(context: &Context, refuser: Refuser, scope: &Scope, is_undeclared: bool) -> Vec<Alone> {
     let environment = context.environment;
-    let mut packages: Vec<PackageId> =
-        environment.packages().map(|(id, _)| id).filter(|&id| scope.contains(id)).collect();
-    // The packages that take longest start first, so that no thread is left with one of them at the end.
-    packages.sort_by_key(|&id| Reverse(environment.package(id).distribution.code_size));
-    let screened: Vec<_> = packages.into_par_iter().with_max_len(1).map(|id| (id, screen_roots(context, id))).collect();
-    let mut all = Runner::map(context.simulator, refuser, &screened, |runner, (package, (screens, gaps))| {
+    let packages: Vec<PackageId> = environment.packages().map(|(id, _)| id).filter(|&id| scope.contains(id)).collect();
+    let screened: Vec<_> = packages.par_iter().with_max_len(1).map(|&id| screen_roots(context, id)).collect();
+    let judge_one = |runner: &mut Runner, place: usize| {
+        let (screens, gaps) = &screened[place];
         let is_left_out = is_undeclared && !screens.iter().any(|(_, screen)| screen.has_immediate_fault());
         let plan = match is_left_out {
-            true => Plan::of_screens(context, *package, screens),
-            false => plan::make(context, runner, *package, screens),
+            true => Plan::of_screens(context, packages[place], screens),
+            false => plan::make(context, runner, packages[place], screens),
         };
         let mut alone = judge(context, runner, &plan, is_undeclared);
         alone.gaps.extend_from_slice(gaps);
         alone
+    };
+    let batches = Runner::map(context.simulator, refuser, &batches::deal(context, &packages), |runner, batch| {
+        batch.iter().map(|&place| judge_one(runner, place)).collect::<Vec<_>>()
     });
+    let mut all: Vec<Alone> = batches.into_iter().flatten().collect();
     all.sort_by_key(|alone| alone.package);
     all
 }

@@ -261,9 +261,9 @@ fn is_after_limit(context: &Context, run: &Run, fault: &Fault, index: usize) -> 
         })
         .collect();
     run.limits.iter().filter(|limit| limit.position <= index).filter(is_related).any(|limit| match &limit.unseen {
-        Unseen::Anything => fault.harm == Harm::Absence || is_curable(context, run, fault),
+        Unseen::Restart => true,
+        Unseen::Loads => is_curable(context, run, fault),
         Unseen::Library { pattern, .. } => needed.iter().any(|name| pattern.may_name(&name.to_string_lossy())),
-        // A module can only preload what is installed.
         Unseen::Imports => fault.harm == Harm::Absence && is_curable(context, run, fault),
     })
 }
@@ -273,11 +273,15 @@ pub(super) fn is_curable(context: &Context, run: &Run, fault: &Fault) -> bool {
     let Some(failure) = fault.load.and_then(|load| run.loads[load].failure()) else {
         return fault.harm == Harm::Corruption;
     };
-    failure.errors.iter().any(|error| match error {
-        LoadError::MissingLibrary { name, .. } => {
-            !context.environment.natives_named(&text::file_name(name.as_ref())).is_empty()
-        }
-        LoadError::Unloadable { .. } | LoadError::ExecutableStack { .. } => false,
-        _ => true,
-    })
+    !failure.errors.is_empty()
+        && failure.errors.iter().all(|error| match error {
+            LoadError::MissingLibrary { name, .. } => {
+                !context.environment.natives_named(&text::file_name(name.as_ref())).is_empty()
+            }
+            LoadError::MissingVersion { provider, .. } => {
+                !context.environment.natives_named(&failure.process[*provider].image.name()).is_empty()
+            }
+            LoadError::Unloadable { .. } | LoadError::ExecutableStack { .. } => false,
+            _ => true,
+        })
 }

@@ -3,6 +3,8 @@
 //! Most skipped code is harmless. An import that was not seen can only matter if the package has an extension that cannot
 //! load and that the run has not tried. A library that was opened under an unknown name may always be missing.
 
+use rustc_hash::FxHashSet;
+
 use crate::checks::Context;
 use crate::files::Gap;
 use crate::python::PackageId;
@@ -11,12 +13,21 @@ use crate::scenario::{Limit, Purpose, Run, Unseen};
 /// The gaps of a run in one package's code, or in any.
 pub(super) fn gaps(context: &Context, run: &Run, package: Option<PackageId>) -> Vec<Gap> {
     let own = run.limits.iter().filter(|limit| package.is_none_or(|package| limit.packages.contains(&package)));
-    own.filter(|limit| is_gap(context, run, limit)).map(Limit::gap).collect()
+    // The first gap of a package says that it was not checked in full, and later ones say no more.
+    let mut packages = FxHashSet::default();
+    let mut gaps = Vec::new();
+    for limit in own {
+        if !packages.contains(&limit.packages.first()) && is_gap(context, run, limit) {
+            packages.insert(limit.packages.first());
+            gaps.push(limit.gap());
+        }
+    }
+    gaps
 }
 
 fn is_gap(context: &Context, run: &Run, limit: &Limit) -> bool {
     match limit.unseen {
-        Unseen::Anything | Unseen::Library { is_guarded: false, .. } => true,
+        Unseen::Loads | Unseen::Restart | Unseen::Library { is_guarded: false, .. } => true,
         // A package that catches the failure, and has loaded something else, is taken to be able to do without.
         Unseen::Library { is_guarded: true, .. } => !limit.packages.iter().any(|&package| has_loaded_any(run, package)),
         Unseen::Imports => limit.packages.iter().any(|&package| has_untried_failure(context, run, package)),

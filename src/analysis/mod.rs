@@ -9,6 +9,7 @@
 
 mod alone;
 mod basis;
+mod batches;
 mod declared;
 mod dependencies;
 mod evidence;

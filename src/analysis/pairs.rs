@@ -129,9 +129,8 @@ struct Confirmation<'c, 'a> {
     orders: Orders<'c, 'a>,
     /// The worst evidence for each cause that is confirmed.
     causes: FxHashMap<Vec<Cause>, Evidence>,
-    /// The packages that the finding names so far, and whether it is as severe as it can be.
+    /// The packages that the finding names so far.
     named: FxHashSet<PackageId>,
-    is_settled: bool,
     fruitless_orders: usize,
     gaps: Vec<Gap>,
 }
@@ -139,36 +138,24 @@ struct Confirmation<'c, 'a> {
 impl<'c, 'a> Confirmation<'c, 'a> {
     fn new(screens: &'c Screens<'c>, orders: Orders<'c, 'a>) -> Self {
         let causes = FxHashMap::default();
-        Self {
-            screens,
-            orders,
-            causes,
-            named: FxHashSet::default(),
-            is_settled: false,
-            fruitless_orders: 0,
-            gaps: Vec::new(),
-        }
+        Self { screens, orders, causes, named: FxHashSet::default(), fruitless_orders: 0, gaps: Vec::new() }
     }
 
     fn finding(&mut self, suspect: &Suspect) -> Option<Finding> {
         let context = self.screens.context;
-        let Suspect { fault, party, rivals } = suspect;
+        let Suspect { fault, party, .. } = suspect;
         let ceiling = grade(evidence::at_worst(fault)).0;
+        let is_named = self.named.contains(&self.screens.package(*party));
         if let Some(&known) = self.causes.get(&fault.causes)
-            && (grade(known).0 >= ceiling || self.has_safe_reverse(suspect, known))
+            && (grade(known).0 >= ceiling || (is_named && self.has_safe_reverse(suspect, known)))
         {
             // This root only adds to the list of those that the cause hurts.
             let root = self.screens.parties[*party].root;
             return fault.harm.is_failure().then(|| story::further_victim(context, fault.clone(), root, known));
         }
-        if self.is_settled && [rivals[0], *party].iter().all(|&party| self.named.contains(&self.screens.package(party)))
-        {
-            return None;
-        }
         let (rival, judged) = self.confirm(suspect)?;
         let worst = self.causes.entry(fault.causes.clone()).or_insert(judged.evidence);
         *worst = std::cmp::max_by_key(judged.evidence, *worst, |evidence| grade(*evidence).0);
-        self.is_settled |= grade(judged.evidence).0 >= ceiling;
         self.named.extend([rival, *party].map(|party| self.screens.package(party)));
         Some(story::finding(context, Some(&judged.run), judged.fault, judged.evidence))
     }

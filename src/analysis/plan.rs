@@ -107,6 +107,11 @@ impl Planner<'_, '_> {
         let environment = self.context.environment;
         let mut entries = environment.package(self.plan.package).distribution.entries.clone();
         entries.retain(|entry| is_public(entry) && environment.has_module(entry));
+        // A build for another interpreter or platform is checked as far as its own files allow.
+        let mut natives = environment.package(self.plan.package).natives.iter().map(|&id| environment.native(id));
+        if natives.any(|native| native.kind != Kind::Program && !self.context.simulator.is_for_interpreter(native)) {
+            entries.clear();
+        }
         // A file that the user names is all that is asked about, with what its package loads on the way to it.
         if !environment.is_whole_in_focus(self.plan.package)
             && !screens.iter().any(|(_, screen)| screen.has_immediate_fault())

@@ -143,7 +143,7 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
         statements.extend(module.map(|module| Statement::Import(module.to_owned())));
         for (index, load) in loads().filter(|(_, load)| load.is_direct()) {
             let is_direct = match fault.load == Some(index) && fault.harm.raises() {
-                true => load.fate != Some(Fate::EndsImport) && load.purpose != Purpose::Recipe,
+                true => (load.fate != Some(Fate::EndsImport) || load.is_on_use) && load.purpose != Purpose::Recipe,
                 false if load.purpose == Purpose::Root => load.outcome.is_ok() || fault.load == Some(index),
                 false => !load.is_sure && (fault.load == Some(index) || involved.contains(&index)),
             };

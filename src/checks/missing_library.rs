@@ -173,7 +173,9 @@ fn tried_names(failed: &Failed) -> Vec<String> {
     let is_known = |name: &str| knowledge::system().holding(name).is_some();
     loads.sort_by_cached_key(|load| {
         let name = text::file_name(&load.request);
-        (!load.names_linux_library(), name.ends_with(".so"), !is_known(&name), name.starts_with("liblib"))
+        // A search for the name of a file never finds one, so it says least about what is wanted.
+        let is_futile = load.searched.as_deref() == Some(&*name);
+        (!load.names_linux_library(), is_futile, name.ends_with(".so"), !is_known(&name), name.starts_with("liblib"))
     });
     text::distinct(loads.into_iter().map(|load| load.request.to_string_lossy().into_owned()))
 }

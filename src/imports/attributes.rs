@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::evaluator::{Eval, Evaluator, Exit, Jump};
+use super::evaluator::{Eval, Evaluator};
+use super::frame::{Exit, Jump};
 use super::heap::{Kind, Lookup};
 use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, SpaceId, Value};

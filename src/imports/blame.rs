@@ -6,27 +6,11 @@
 
 use ruff_python_ast::{Expr, helpers};
 
-use super::evaluator::{Eval, Evaluator, Jump, Mark, Raised};
+use super::evaluator::{Eval, Evaluator, Mark};
+use super::frame::{Jump, Raised, Reason};
 use super::request::Loader;
 use super::value::{OriginKind, Value};
 use crate::text;
-
-/// What the tests around the running statement say of why it runs.
-#[derive(Clone, Copy)]
-pub(super) enum Reason {
-    Untested,
-    /// A failed load may have decided one of the tests.
-    Failure,
-    /// The failed loads before this one decided none of the tests.
-    Unrelated(usize),
-}
-
-impl Reason {
-    /// The reason with which a called function starts.
-    pub fn for_callee(self) -> Self {
-        if let Self::Failure = self { Self::Untested } else { self }
-    }
-}
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// Evaluates a test, and gives the reason for the code under it.

@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use super::calls::Arguments;
-use super::evaluator::{Eval, Evaluator, Frame};
-use super::generators::Action;
+use super::evaluator::{Eval, Evaluator};
+use super::frame::{Arguments, Frame, Sink};
 use super::heap::{Collection, Items, Kind, Lookup};
+use super::request::Ability;
 use super::request::Loader;
-use super::skipped::Ability;
 use super::value::{Descriptor, HOLE, MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value};
 
 pub(super) const NAMES: &str = "all any bool bytes callable classmethod compile delattr dict exec frozenset getattr \
@@ -106,7 +105,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             ("any" | "all", [iterable]) => {
                 let decisive = name == "any";
-                self.search(iterable, Action::ReturnAt(decisive), |_| Ok(Value::Bool(!decisive)))?
+                self.search(iterable, Sink::ReturnAt(decisive), |_| Ok(Value::Bool(!decisive)))?
             }
             ("zip", iterables) => self.zip(iterables)?,
             ("range", bounds) => self.range(bounds).unwrap_or_default(),
@@ -248,7 +247,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             return Ok(first);
         }
-        self.search(iterator, Action::ReturnFirst, |this| match default {
+        self.search(iterator, Sink::ReturnFirst, |this| match default {
             Some(default) => Ok(default.clone()),
             None => this.fail_for_want("StopIteration"),
         })

@@ -1,48 +1,16 @@
 //! Calls of functions, methods and classes.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use ruff_python_ast::{self as ast, Expr, Parameters, Stmt, helpers};
 
 use super::definitions::is_constant;
-use super::evaluator::{Eval, Evaluator, Frame, Yields};
-use super::generators::Pending;
+use super::evaluator::{Eval, Evaluator};
+use super::frame::{Arguments, Frame, Pending, Yields};
 use super::heap::{Items, Kind};
 use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, Value};
 use crate::text;
-
-#[derive(Clone, Default)]
-pub(super) struct Arguments<'a> {
-    pub positional: Vec<Value<'a>>,
-    pub keywords: Vec<(Cow<'a, str>, Value<'a>)>,
-    /// Whether there may be more.
-    pub has_unknown: bool,
-}
-
-impl<'a> Arguments<'a> {
-    pub fn of(positional: impl Into<Vec<Value<'a>>>) -> Self {
-        Self { positional: positional.into(), ..Self::default() }
-    }
-
-    /// Whether all the arguments are known to be given by place.
-    pub fn is_positional(&self) -> bool {
-        self.keywords.is_empty() && !self.has_unknown
-    }
-
-    pub fn at(&self, index: usize) -> Value<'a> {
-        self.positional.get(index).cloned().unwrap_or_default()
-    }
-
-    pub fn keyword(&self, name: &str) -> Option<&Value<'a>> {
-        self.keywords.iter().find(|(keyword, _)| keyword == name).map(|(_, value)| value)
-    }
-
-    pub fn values(&self) -> impl Iterator<Item = &Value<'a>> {
-        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-}
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn call_expression(&mut self, call: &'a ast::ExprCall) -> Eval<Value<'a>> {

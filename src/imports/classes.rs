@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use ruff_python_ast::{Expr, Stmt, StmtClassDef};
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::{Class, Kind};
 use super::request::Loader;
 use super::value::{OriginKind, Scope, SpaceId, Value};

@@ -3,8 +3,8 @@
 use ruff_python_ast::{self as ast, Expr};
 use rustc_hash::FxHashSet;
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::{Collection, Items, Kind, Lookup, View};
 use super::operators::{place, slice_range};
 use super::request::Loader;
@@ -116,7 +116,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.steps += self.heap.size(dict) as u64 / 256;
                 self.heap.remove(dict, &name);
                 if dict == self.modules {
-                    self.imported.remove(&*name);
+                    self.has_forgotten_module |= self.imported.remove(&*name).is_some();
                 }
             }
             (None, _) => drop(self.forget(&Value::Dict(dict))),

@@ -56,6 +56,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Python applies the decorators from the bottom.
     pub(super) fn decorate(&mut self, mut value: Value<'a>, decorators: Vec<Value<'a>>) -> Eval<Value<'a>> {
         for decorator in decorators.iter().rev() {
+            // In `@overload(function)`, the unknown decorator has been given a function, but not in order to call it.
+            let decorator = if let Value::Derived(_) = decorator { &Value::Unknown } else { decorator };
             let was_decorating = std::mem::replace(&mut self.importer.is_decorating, true);
             let decorated = self.call_with(decorator, vec![value.clone()]);
             self.importer.is_decorating = was_decorating;

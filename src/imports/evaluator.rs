@@ -3,18 +3,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ruff_python_ast::Stmt;
 use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ahead::Ahead;
-use super::blame::Reason;
 use super::branches::Branch;
-use super::generators::Consumer;
+use super::frame::{Exit, Frame, Jump, Raised};
 use super::heap::{Heap, Kind};
-use super::request::Loader;
+use super::request::{Ability, Gist, Loader, Request};
 use super::sequence::Sequence;
-use super::skipped::Ability;
 use super::source::Sources;
 use super::value::{Scope, SpaceId, Value};
 use crate::files::{Files, Gap};
@@ -26,7 +23,7 @@ const STEPS_FOR_IMPORT: u64 = 20_000_000;
 /// The same for one statement of a module, since it last loaded or imported something. It gets the larger number if its
 /// text can open a library.
 const STEPS_FOR_STATEMENT: u64 = 8_000;
-const STEPS_FOR_OPENING_STATEMENT: u64 = 500_000;
+const STEPS_FOR_OPENING_STATEMENT: u64 = 300_000;
 /// How deep statements, expressions, calls and imports may nest together.
 const DEEPEST: usize = 2500;
 
@@ -62,31 +59,6 @@ pub(super) struct Halt;
 
 pub(super) type Eval<T> = Result<T, Halt>;
 
-/// A way that has left the normal order, and has not been taken up again yet.
-#[derive(Clone)]
-pub(super) struct Exit<'a> {
-    pub jump: Jump<'a>,
-    pub branch: Branch,
-}
-
-#[derive(Clone)]
-pub(super) enum Jump<'a> {
-    Return(Value<'a>),
-    Break,
-    Continue,
-    /// With whether a handler may catch it.
-    Raise(Raised<'a>, bool),
-    /// A jump of the code that consumes a generator, on its way out through the generator's own statements.
-    OfConsumer(Box<Self>),
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Raised<'a> {
-    pub exception: Value<'a>,
-    /// The failed loads that led to it.
-    pub causes: Vec<usize>,
-}
-
 /// A way that has come to the end of a construct, with its value.
 pub(super) type Arrival<'a> = (Value<'a>, Branch);
 
@@ -95,41 +67,6 @@ pub(super) type Arrival<'a> = (Value<'a>, Branch);
 pub(super) struct Mark {
     pub exits: usize,
     pub branch: Branch,
-}
-
-/// A module, a class body or a call that is running.
-#[derive(Clone)]
-pub(super) struct Frame<'a> {
-    pub scope: Rc<Scope<'a>>,
-    /// The names that `global` and `nonlocal` have put in another space.
-    pub declared: Vec<(&'a str, SpaceId)>,
-    /// The failed loads from this one on are what a `raise` here may be about.
-    pub first_miss: usize,
-    pub reason: Reason,
-    pub yields: Yields<'a>,
-    /// The class of a method, and its first argument.
-    pub receiver: Option<(SpaceId, Value<'a>)>,
-    /// Whether its statements are the ones to show for a load.
-    pub is_shown: bool,
-}
-
-#[derive(Clone, Default)]
-pub(super) enum Yields<'a> {
-    #[default]
-    Nothing,
-    /// A generator yields to the code that consumes it.
-    To(Rc<Consumer<'a>>),
-    /// A context manager yields to the rest of a `with` statement.
-    Body(Box<Suspended<'a>>),
-    /// It has done so, and these ways left the statement.
-    Resumed(Vec<Exit<'a>>, bool),
-}
-
-#[derive(Clone)]
-pub(super) struct Suspended<'a> {
-    pub frame: Frame<'a>,
-    pub items: &'a [ruff_python_ast::WithItem],
-    pub body: &'a [Stmt],
 }
 
 /// The module whose top level is running.
@@ -172,7 +109,28 @@ pub(super) struct Imported<'a> {
     pub raised: Vec<Raised<'a>>,
     /// The count of effects after it ran. It is run again only if something has changed since.
     pub effects: u64,
+    /// What it did, each with whether that is sure.
+    pub trace: Rc<[(Event<'a>, bool)]>,
 }
+
+/// What a module does that outlasts it in the process.
+#[derive(Clone)]
+pub(super) enum Event<'a> {
+    Import(Rc<str>),
+    Request(Rc<(Request, Asker<'a>, Gist)>),
+}
+
+/// The code that makes a request. `Requester` explains the fields.
+pub(super) struct Asker<'a> {
+    pub module: Rc<str>,
+    pub caller: Rc<str>,
+    pub site: Option<(Rc<Scope<'a>>, TextRange)>,
+    pub statement: u64,
+    pub is_guarded: bool,
+}
+
+/// The modules of a rewound interpreter that wait to be imported, each with its entry of `sys.modules`.
+pub(super) type Dormant<'a> = FxHashMap<Rc<str>, (Imported<'a>, Option<Value<'a>>)>;
 
 /// What a `try` or a `with` around the running code catches.
 #[derive(Clone)]
@@ -213,11 +171,20 @@ pub struct Evaluator<'a, L> {
     pub(super) deeds: u64,
     /// The steps that each function, by its address, has taken in all. It has none once it has had a part in a deed.
     pub(super) fruitless: FxHashMap<usize, Option<u64>>,
-    /// What the text of each function can do, and whether that has been allowed for.
-    pub(super) abilities: FxHashMap<usize, (Ability, bool)>,
+    /// What the text of each function that has been skipped can do.
+    pub(super) abilities: FxHashMap<usize, Ability>,
     pub(super) steps: u64,
     /// The package whose import is ending because its recipe has failed. No step is taken until then.
     pub(super) abandoned: Option<String>,
+    /// The events of the modules that are running, each with its branch.
+    pub(super) trace: Vec<(Event<'a>, Branch)>,
+    pub(super) dormant: Rc<Dormant<'a>>,
+    pub(super) expected_surroundings: u64,
+    pub(super) has_diverged: bool,
+    /// Whether code has taken a module out of `sys.modules`, so that its trace is lost.
+    pub(super) has_forgotten_module: bool,
+    /// The handle that `dlopen` gives for the first load of this process.
+    pub(super) first_handle: i64,
     pub(super) ahead: Option<Arc<Ahead>>,
     import_limit: u64,
     depth: usize,
@@ -254,6 +221,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             abilities: FxHashMap::default(),
             steps: 0,
             abandoned: None,
+            trace: Vec::new(),
+            dormant: Rc::default(),
+            expected_surroundings: 0,
+            has_diverged: false,
+            has_forgotten_module: false,
+            first_handle: 0,
             ahead: None,
             import_limit: STEPS_FOR_IMPORT,
             depth: 0,
@@ -274,6 +247,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let may_complete = run(self).is_ok();
         self.ahead = None;
         self.abandoned = None;
+        self.trace.clear();
         self.heap.branches.here = Branch::TRUNK;
         let causes = |exit: Exit| if let Jump::Raise(raised, _) = exit.jump { raised.causes } else { Vec::new() };
         Outcome { may_complete, uncaught: crate::text::distinct(self.exits.drain(..).flat_map(causes)) }
@@ -293,7 +267,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     #[cold]
     fn review_statement(&mut self) {
         self.importer.is_reviewed = true;
-        if self.ability_of_statement() == Ability::Open {
+        if self.is_opening_statement() {
             self.importer.statement_limit += STEPS_FOR_OPENING_STATEMENT;
         }
     }
@@ -310,7 +284,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Takes one step, a level deeper. Past the limit of depth the result is unknown.
     pub(super) fn step<T: Default>(&mut self, run: impl FnOnce(&mut Self) -> Eval<T>) -> Eval<T> {
         self.steps += 1;
-        if self.abandoned.is_some() {
+        if self.abandoned.is_some() || self.has_diverged {
             return Err(Halt);
         }
         if self.steps > self.importer.statement_limit && !self.importer.is_reviewed {
@@ -329,20 +303,5 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn in_frame<T>(&mut self, frame: Frame<'a>, run: impl FnOnce(&mut Self) -> T) -> (T, Frame<'a>) {
         let outer = std::mem::replace(&mut self.frame, frame);
         (run(self), std::mem::replace(&mut self.frame, outer))
-    }
-}
-
-impl<'a> Frame<'a> {
-    pub fn of(scope: impl Into<Rc<Scope<'a>>>) -> Self {
-        let (declared, yields) = (Vec::new(), Yields::Nothing);
-        Self {
-            scope: scope.into(),
-            declared,
-            first_miss: 0,
-            reason: Reason::Untested,
-            yields,
-            receiver: None,
-            is_shown: false,
-        }
     }
 }

@@ -2,7 +2,8 @@
 
 use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry, WithItem};
 
-use super::evaluator::{Arrival, Eval, Evaluator, Exit, Halt, Handler, Jump, Mark, Raised, Suspended, Yields};
+use super::evaluator::{Arrival, Eval, Evaluator, Halt, Handler, Mark};
+use super::frame::{Exit, Jump, Raised, Suspended, Yields};
 use super::heap::Kind;
 use super::request::Loader;
 use super::value::{Definition, Value, any};

@@ -2,8 +2,8 @@
 
 use ruff_python_ast::{self as ast, BoolOp, Expr, InterpolatedStringElement, UnaryOp};
 
-use super::evaluator::{Eval, Evaluator, Yields};
-use super::generators::{Action, Clauses};
+use super::evaluator::{Eval, Evaluator};
+use super::frame::{Clauses, Sink, Yields};
 use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
 use super::value::{Definition, HOLE, LONGEST_STRING, ListId, MOST_ITEMS, Value};
@@ -59,7 +59,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             Expr::DictComp(ast::ExprDictComp { key, value, generators, .. }) => {
                 let dict = self.heap.new_space(Kind::Plain);
-                self.comprehension(Clauses { generators, key: key.as_deref(), element: value }, Action::Insert(dict))?;
+                self.comprehension(Clauses { generators, key: key.as_deref(), element: value }, Sink::Insert(dict))?;
                 Value::Dict(dict)
             }
             Expr::BinOp(operation) => {
@@ -220,7 +220,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn collect(&mut self, element: &'a Expr, generators: &'a [ast::Comprehension]) -> Eval<ListId> {
         let list = self.heap.new_collection(Collection::List, Items::exactly([]));
-        self.comprehension(Clauses { generators, key: None, element }, Action::Append(list))?;
+        self.comprehension(Clauses { generators, key: None, element }, Sink::Append(list))?;
         Ok(list)
     }
 
@@ -239,7 +239,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// `yield from`.
     fn give_all(&mut self, iterable: &Value<'a>) -> Eval<Value<'a>> {
         if let Yields::To(consumer) = &self.frame.yields {
-            return self.feed(iterable, Action::Yield(consumer.clone())).map(|()| Value::Unknown);
+            return self.feed(iterable, Sink::Yield(consumer.clone())).map(|()| Value::Unknown);
         }
         let items = self.iterate(iterable)?;
         self.give(items.values.into_iter().next().unwrap_or_default())

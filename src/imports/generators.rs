@@ -6,53 +6,11 @@
 
 use std::rc::Rc;
 
-use ruff_python_ast::{Comprehension, Expr, StmtFor};
-
-use super::calls::Arguments;
-use super::evaluator::{Eval, Evaluator, Frame, Jump, Yields};
+use super::evaluator::{Eval, Evaluator};
+use super::frame::{Clauses, Consumer, Frame, Jump, Pending, Sink, Yields};
 use super::heap::{Collection, Items, Kind};
 use super::request::Loader;
-use super::value::{Function, ListId, Scope, SpaceId, Value};
-
-/// The code of a generator.
-pub(super) enum Pending<'a> {
-    Call(Rc<Function<'a>>, Arguments<'a>),
-    /// A generator expression, with the iterable of its first `for`.
-    Expression(Frame<'a>, Clauses<'a>, Value<'a>),
-}
-
-/// What is left of a comprehension.
-#[derive(Clone, Copy)]
-pub(super) struct Clauses<'a> {
-    pub generators: &'a [Comprehension],
-    /// With a key, each item is a pair for a dictionary.
-    pub key: Option<&'a Expr>,
-    pub element: &'a Expr,
-}
-
-/// What is done with each item.
-#[derive(Clone)]
-pub(super) enum Action<'a> {
-    Loop(&'a StmtFor),
-    /// The first of these clauses takes the item, and what the comprehension makes of it goes to the consumer.
-    Clause(Clauses<'a>, Rc<Consumer<'a>>),
-    Append(ListId),
-    Insert(SpaceId),
-    /// `any` and `all` return at the first item that has this truth.
-    ReturnAt(bool),
-    /// `next` returns the first item.
-    ReturnFirst,
-    /// A generator passes the item on to its own consumer.
-    Yield(Rc<Consumer<'a>>),
-}
-
-/// An action, and where it stands in the running code.
-pub(super) struct Consumer<'a> {
-    action: Action<'a>,
-    frame: Frame<'a>,
-    handlers: usize,
-    calls: usize,
-}
+use super::value::{ListId, Scope, Value};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// All the items of an iterable. An iterator is used up.
@@ -62,7 +20,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return Ok(self.take_items(&iterable));
         }
         let list = self.heap.new_collection(Collection::List, Items::exactly([]));
-        self.feed(&iterable, Action::Append(list))?;
+        self.feed(&iterable, Sink::Append(list))?;
         Ok(self.heap.list(list).clone())
     }
 
@@ -99,24 +57,24 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     /// Does something with each item of an iterable.
-    pub(super) fn feed(&mut self, iterable: &Value<'a>, action: Action<'a>) -> Eval<()> {
+    pub(super) fn feed(&mut self, iterable: &Value<'a>, sink: Sink<'a>) -> Eval<()> {
         let iterable = self.iterator_of(iterable)?;
         if let Some((id, pending)) = self.generator(&iterable) {
-            return self.step(|this| this.feed_from_generator(id, &pending, action));
+            return self.step(|this| this.feed_from_generator(id, &pending, sink));
         }
         if iterable.alternatives().iter().any(|one| self.generator(one).is_some()) {
-            let feed_one = |this: &mut Self, one: &Value<'a>| this.feed(one, action.clone()).map(|()| Value::None);
+            let feed_one = |this: &mut Self, one: &Value<'a>| this.feed(one, sink.clone()).map(|()| Value::None);
             return self.step(|this| this.each_alternative(&iterable, feed_one)).map(drop);
         }
         let mut items = self.take_items(&iterable);
-        if !items.has_order() && self.note_any_order(&action) {
+        if !items.has_order() && self.note_any_order(&sink) {
             items.is_exact = false;
         }
         let length = self.length_of_list(&iterable);
-        self.each_item(items, |this, item| this.act(&action, item))?;
+        self.each_item(items, |this, item| this.act(&sink, item))?;
         // A loop also meets what its own body adds to the list.
         if self.length_of_list(&iterable) > length {
-            self.perhaps(|this| this.act(&action, Value::Unknown));
+            self.perhaps(|this| this.act(&sink, Value::Unknown));
         }
         Ok(())
     }
@@ -125,57 +83,57 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if let Value::List(id) = *value { self.heap.list(id).values.len() } else { 0 }
     }
 
-    /// Tells an action that its items come in any order. Gives whether it takes only whichever is first.
-    fn note_any_order(&mut self, action: &Action<'a>) -> bool {
-        let mut action = action;
+    /// Tells a sink that its items come in any order. Gives whether it takes only whichever is first.
+    fn note_any_order(&mut self, sink: &Sink<'a>) -> bool {
+        let mut sink = sink;
         let outer = if let Yields::To(consumer) = &self.frame.yields { Some(consumer.clone()) } else { None };
         let mut frame_consumer = outer.as_ref();
         loop {
-            let next = match action {
-                Action::Clause(_, next) | Action::Yield(next) => next,
-                Action::Loop(_) => match frame_consumer {
+            let next = match sink {
+                Sink::Clause(_, next) | Sink::Yield(next) => next,
+                Sink::Loop(_) => match frame_consumer {
                     Some(next) => next,
                     None => return false,
                 },
-                Action::Append(list) => {
+                Sink::Append(list) => {
                     self.heap.change_list(*list).is_unordered = true;
                     return false;
                 }
-                Action::ReturnFirst => return true,
-                Action::Insert(_) | Action::ReturnAt(_) => return false,
+                Sink::ReturnFirst => return true,
+                Sink::Insert(_) | Sink::ReturnAt(_) => return false,
             };
-            action = &next.action;
+            sink = &next.sink;
             frame_consumer = if let Yields::To(consumer) = &next.frame.yields { Some(consumer) } else { None };
         }
     }
 
-    fn feed_from_generator(&mut self, id: ListId, pending: &Pending<'a>, action: Action<'a>) -> Eval<()> {
+    fn feed_from_generator(&mut self, id: ListId, pending: &Pending<'a>, sink: Sink<'a>) -> Eval<()> {
         let is_fresh = self.heap.list(id).is_exact;
         self.heap.change_list(id).is_exact = false;
         if is_fresh {
-            return self.run_generator(pending, action);
+            return self.run_generator(pending, sink);
         }
         // It is not known where the generator stands, so any of its items may still come.
         self.heap.drop_pending(id);
-        self.perhaps(|this| this.run_generator(pending, Action::Append(id)));
-        self.feed(&Value::List(id), action)
+        self.perhaps(|this| this.run_generator(pending, Sink::Append(id)));
+        self.feed(&Value::List(id), sink)
     }
 
-    fn run_generator(&mut self, pending: &Pending<'a>, action: Action<'a>) -> Eval<()> {
+    fn run_generator(&mut self, pending: &Pending<'a>, sink: Sink<'a>) -> Eval<()> {
         let first_exit = self.exits.len();
-        let consumer = self.consumer(action);
+        let consumer = self.consumer(sink);
         let result = match pending {
             Pending::Call(function, arguments) => {
                 let (result, yields) = self.call_function(function, arguments.clone(), Yields::To(consumer.clone()));
                 match (result, yields) {
                     // The function was not followed, so it may yield anything.
-                    (Ok(unknown), Yields::To(_)) => self.feed(&unknown, Action::Yield(consumer)),
+                    (Ok(unknown), Yields::To(_)) => self.feed(&unknown, Sink::Yield(consumer)),
                     (result, _) => result.map(drop),
                 }
             }
             Pending::Expression(frame, clauses, iterable) => {
-                let yielding = self.consumer(Action::Yield(consumer));
-                self.in_frame(frame.clone(), |this| this.feed(iterable, Action::Clause(*clauses, yielding))).0
+                let yielding = self.consumer(Sink::Yield(consumer));
+                self.in_frame(frame.clone(), |this| this.feed(iterable, Sink::Clause(*clauses, yielding))).0
             }
         };
         for exit in self.exits.iter_mut().skip(first_exit) {
@@ -186,9 +144,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         result
     }
 
-    fn consumer(&self, action: Action<'a>) -> Rc<Consumer<'a>> {
+    fn consumer(&self, sink: Sink<'a>) -> Rc<Consumer<'a>> {
         let frame = self.frame.clone();
-        Rc::new(Consumer { action, frame, handlers: self.handlers.len(), calls: self.importer.calls })
+        Rc::new(Consumer { sink, frame, handlers: self.handlers.len(), calls: self.importer.calls })
     }
 
     /// A `yield`. The consumer's jumps are marked, so that no loop or handler of the generator takes them up.
@@ -196,7 +154,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let first_exit = self.exits.len();
         let own_handlers = self.handlers.split_off(consumer.handlers.min(self.handlers.len()));
         let own_calls = std::mem::replace(&mut self.importer.calls, consumer.calls);
-        let result = self.in_frame(consumer.frame.clone(), |this| this.act(&consumer.action, item)).0;
+        let result = self.in_frame(consumer.frame.clone(), |this| this.act(&consumer.sink, item)).0;
         self.importer.calls = own_calls;
         self.handlers.extend(own_handlers);
         for exit in self.exits.iter_mut().skip(first_exit) {
@@ -205,42 +163,42 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         result
     }
 
-    fn act(&mut self, action: &Action<'a>, item: Value<'a>) -> Eval<()> {
-        self.step(|this| match action {
-            Action::Loop(statement) => {
+    fn act(&mut self, sink: &Sink<'a>, item: Value<'a>) -> Eval<()> {
+        self.step(|this| match sink {
+            Sink::Loop(statement) => {
                 this.assign(&statement.target, item)?;
                 this.round(&statement.body)
             }
-            Action::Clause(clauses, output) => this.clause(*clauses, output, item),
-            Action::Append(list) => {
+            Sink::Clause(clauses, output) => this.clause(*clauses, output, item),
+            Sink::Append(list) => {
                 this.heap.change_list(*list).extend(Items::exactly([item]));
                 Ok(())
             }
-            Action::Insert(dict) => {
+            Sink::Insert(dict) => {
                 this.insert_pair(*dict, &item);
                 Ok(())
             }
-            Action::ReturnAt(decisive) => {
+            Sink::ReturnAt(decisive) => {
                 let stop = |this: &mut Self, truth| {
                     if truth == *decisive { this.leave(Jump::Return(Value::Bool(truth))) } else { Ok(Value::None) }
                 };
                 let truth = this.truth(&item)?;
                 this.choose(truth, stop).map(drop)
             }
-            Action::ReturnFirst => this.leave(Jump::Return(item)),
-            Action::Yield(consumer) => this.yield_to(consumer, item),
+            Sink::ReturnFirst => this.leave(Jump::Return(item)),
+            Sink::Yield(consumer) => this.yield_to(consumer, item),
         })
     }
 
-    /// Feeds an action that may return. If it does not, `otherwise` gives the result.
+    /// Feeds a sink that may return. If it does not, `otherwise` gives the result.
     pub(super) fn search(
         &mut self,
         iterable: &Value<'a>,
-        action: Action<'a>,
+        sink: Sink<'a>,
         otherwise: impl FnOnce(&mut Self) -> Eval<Value<'a>>,
     ) -> Eval<Value<'a>> {
         let mark = self.mark();
-        let end = self.feed(iterable, action).and_then(|()| otherwise(self));
+        let end = self.feed(iterable, sink).and_then(|()| otherwise(self));
         self.meet_returns(mark, end)
     }
 
@@ -256,7 +214,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn later_clauses(&mut self, clauses: Clauses<'a>, output: &Rc<Consumer<'a>>) -> Eval<()> {
         if let Some(generator) = clauses.generators.first() {
             let iterable = self.expression(&generator.iter)?;
-            return self.feed(&iterable, Action::Clause(clauses, output.clone()));
+            return self.feed(&iterable, Sink::Clause(clauses, output.clone()));
         }
         let key = clauses.key.map(|key| self.expression(key)).transpose()?;
         let element = self.expression(clauses.element)?;
@@ -264,14 +222,14 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Some(key) => Value::tuple([key, element]),
             None => element,
         };
-        self.act(&output.action, item)
+        self.act(&output.sink, item)
     }
 
     /// Runs a list, set or dictionary comprehension.
-    pub(super) fn comprehension(&mut self, clauses: Clauses<'a>, action: Action<'a>) -> Eval<()> {
+    pub(super) fn comprehension(&mut self, clauses: Clauses<'a>, sink: Sink<'a>) -> Eval<()> {
         let (frame, iterable) = self.begin_comprehension(clauses)?;
-        let output = self.consumer(action);
-        self.in_frame(frame, |this| this.feed(&iterable, Action::Clause(clauses, output))).0
+        let output = self.consumer(sink);
+        self.in_frame(frame, |this| this.feed(&iterable, Sink::Clause(clauses, output))).0
     }
 
     pub(super) fn generator_expression(&mut self, clauses: Clauses<'a>) -> Eval<Value<'a>> {

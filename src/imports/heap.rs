@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::arena::Arena;
 use super::branches::{Branch, Branches};
-use super::generators::Pending;
+use super::frame::Pending;
 use super::value::{Function, HOLE, ListId, MOST_ITEMS, SpaceId, Value};
 
 #[derive(Clone, Default)]
@@ -288,6 +288,10 @@ impl<'a> Heap<'a> {
         if let Some(slot) = self.space_mut(id).slots.get_mut(&*name) {
             slot.key = first_key.or_else(|| Some(key.clone().into()));
         }
+    }
+
+    pub fn retain(&mut self, id: SpaceId, is_kept: impl Fn(&str) -> bool) {
+        self.space_mut(id).slots.retain(|name, _| is_kept(name));
     }
 
     pub fn size(&self, id: SpaceId) -> usize {

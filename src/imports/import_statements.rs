@@ -111,7 +111,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let full_name = [module_name, ".", name].concat();
         let own = self.find_attribute(module, name)?;
         if let Lookup::Found(value) = &own {
-            self.imported.get(&*full_name).inspect(|imported| self.heap.branches.imply(imported.branch));
+            if let Some(imported) = self.imported.get(&*full_name) {
+                self.import_again(&full_name, imported.branch);
+            } else if self.is_dormant(&full_name) {
+                self.wake(&full_name)?;
+            }
             return Ok(value.clone());
         }
         if self.frame.scope.origin.kind == OriginKind::Script

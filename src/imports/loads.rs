@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::evaluator::{Eval, Evaluator, Halt, Miss, Raised};
+use super::evaluator::{Asker, Eval, Evaluator, Halt, Miss};
+use super::frame::{Jump, Raised};
 use super::request::{Loader, Pattern, Reply, Request, Requester};
-use super::skipped::Ability;
 use super::unknowns::{library_part, without_hints};
 use super::value::{HOLE, SpaceId, Value};
 use crate::loader::Mode;
@@ -30,35 +30,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Raises `class` if a module that was not found is there for another interpreter.
     pub(super) fn request_absent(&mut self, name: &str, class: &'static str) -> Eval<()> {
-        self.request_as(Request::Absent(name), Some(class)).map(drop)
+        self.request_as(Request::Absent(name.into()), Some(class)).map(drop)
     }
 
     fn request_as(&mut self, request: Request, class: Option<&'static str>) -> Eval<Reply> {
-        let is_guarded = self.handlers.len() > self.importer.outer_handlers;
-        let (importer, is_by_name) =
-            (&self.importer, matches!(request, Request::Library { .. } | Request::Search { .. }));
-        let site = || {
-            let (scope, range) = importer.site.as_ref()?;
-            scope.origin.source.site(scope.origin.file.as_deref()?, scope.block, *range)
+        let importer = &self.importer;
+        let asker = Asker {
+            module: importer.module.clone(),
+            caller: importer.caller.clone(),
+            site: importer.site.clone(),
+            statement: importer.statement,
+            is_guarded: self.handlers.len() > importer.outer_handlers,
         };
-        let mut reply = self.loader.load(
-            request,
-            &Requester {
-                module: &importer.module,
-                caller: &importer.caller,
-                site: &site,
-                statement: importer.statement,
-                is_guarded,
-            },
-        );
+        let is_by_name = matches!(request, Request::Library { .. } | Request::Search { .. });
+        let mut reply = self.ask(&request, &asker);
+        self.record_request(request, asker, &reply);
         if let Some(package) = reply.abandoned.take() {
             self.abandoned = Some(package);
             return Err(Halt);
         }
         let Some(last) = reply.loads.clone().last() else { return Ok(reply) };
-        let branch = self.here();
         self.deeds += 1;
-        reply.loads.clone().for_each(|load| self.sequence.push(&mut self.heap.branches, load, branch));
         let site = self.importer.site.as_ref().map(|(_, range)| *range);
         let miss = Miss { load: last, module: self.importer.module.clone(), site, branch: self.here() };
         let Some(refusal) = reply.refusal.take() else {
@@ -79,11 +71,26 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.raise(Raised { exception, causes })
     }
 
+    /// Asks the loader, and puts its loads in the sequence.
+    pub(super) fn ask(&mut self, request: &Request, asker: &Asker<'a>) -> Reply {
+        let site = || {
+            let (scope, range) = asker.site.as_ref()?;
+            scope.origin.source.site(scope.origin.file.as_deref()?, scope.block, *range)
+        };
+        let Asker { module, caller, statement, is_guarded, .. } = asker;
+        let requester = Requester { module, caller, site: &site, statement: *statement, is_guarded: *is_guarded };
+        let reply = self.loader.load(request, &requester);
+        let branch = self.here();
+        for load in reply.loads.clone() {
+            self.sequence.push(&mut self.heap.branches, load, branch);
+        }
+        reply
+    }
+
     /// `os.execv` and its kin. What the new process loads depends on variables that the old one may have changed.
     pub(super) fn restart(&mut self) -> Eval<Value<'a>> {
-        let module = self.importer.caller.clone();
-        self.note_skipped("starts another program in its place, which is not followed", &module, Ability::Open);
-        Err(Halt)
+        self.request(Request::Restart)?;
+        self.leave(Jump::Raise(Raised::default(), false))
     }
 
     fn is_in_function(&self) -> bool {
@@ -94,7 +101,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.heap.space_mut(module).is_open = true;
         let flags = self.model("sys").and_then(|sys| self.heap.get(sys, "_dlopen_flags").value()?.as_int());
         // With flags that are not known, the load that claims least is a lazy one that may also have been global.
-        let reply = self.request(Request::Extension(file, mode(flags.unwrap_or(RTLD_LAZY))))?;
+        let reply = self.request(Request::Extension(file.into(), mode(flags.unwrap_or(RTLD_LAZY))))?;
         if flags.is_none() {
             self.request(Request::Unresolved(Pattern::Library(file.to_string_lossy().into_owned())))?;
         }
@@ -112,17 +119,30 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let is_probe = flags.is_some_and(|flags| flags & RTLD_NOLOAD != 0);
         let mut load = None;
         if (!is_known || flags.is_none()) && !is_probe {
-            let pattern = if is_known { name.clone() } else { pattern_of(&name) };
-            load = self.request(Request::Unresolved(Pattern::Library(pattern)))?.loads.last();
+            load = self.open_unresolved(&name)?;
         }
         if is_known && !is_probe {
             let mode = mode(flags.unwrap_or(RTLD_NOW));
-            load = self.request(Request::Library { name: &name, mode, through })?.loads.last();
+            load = self.request(Request::Library { name: name.clone(), mode, through: through.into() })?.loads.last();
         }
         if load.is_none() {
             self.may_fail(Some("OSError"));
         }
-        Ok(load.map_or(Value::Unknown, |load| Value::Int(load as i64)))
+        Ok(load.map_or(Value::Unknown, |load| Value::Int(self.first_handle + load as i64)))
+    }
+
+    /// Opens a library whose name or flags are not fully known. Gives the load if just one file of the package fits.
+    fn open_unresolved(&mut self, name: &str) -> Eval<Option<usize>> {
+        let is_relative = !name.contains(HOLE) && !name.starts_with('/');
+        let known = if is_relative { text::file_name(name.as_ref()) } else { without_hints(name) };
+        // A string that went into the unknown part may tell which file is meant, or have nothing to do with it.
+        let hint = library_part(name).filter(|_| name.contains(HOLE) && library_part(&known).is_none());
+        let likely = hint.map_or_else(|| known.to_string(), |hint| format!("{HOLE}{hint}{HOLE}"));
+        let load = self.request(Request::Match(Pattern::Library(likely)))?.loads.last();
+        if load.is_none() {
+            self.request(Request::Unresolved(Pattern::Library(known.into_owned())))?;
+        }
+        Ok(load)
     }
 
     /// `variables` are the values of the variables that name folders for the linker. Each string that a variable may
@@ -137,7 +157,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             let known = list.split(':').filter(|folder| folder.starts_with('/') && !folder.contains(HOLE));
             folders.extend(known.map(PathBuf::from));
         }
-        let answers = self.request(Request::Search { name, folders: &folders, has_unknown_folders })?.answers;
+        let answers = self.request(Request::Search { name: name.into(), folders, has_unknown_folders })?.answers;
         let answers = answers.into_iter().map(|answer| answer.map_or(Value::None, Value::text));
         Ok(answers.reduce(|a, b| a.or(&b)).unwrap_or_default())
     }
@@ -154,17 +174,5 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if is_path && text::is_library_name(file_name.as_bytes()) {
             let _ = self.request(Request::Unresolved(Pattern::Mention(path.into_owned())));
         }
-    }
-}
-
-/// The files that a name may stand for, if it is partly unknown or relative to the working folder.
-fn pattern_of(name: &str) -> String {
-    if !name.contains(HOLE) {
-        return text::file_name(name.as_ref()).into_owned();
-    }
-    let known = without_hints(name);
-    match library_part(name) {
-        Some(hint) if library_part(&known).is_none() => format!("{HOLE}{hint}{HOLE}"),
-        _ => known.into_owned(),
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the models of `rules/models`, which stand for the modules that find and open libraries.
 
-use super::evaluator::{Eval, Evaluator, Frame};
+use super::evaluator::{Eval, Evaluator};
+use super::frame::Frame;
 use super::heap::Kind;
 use super::request::Loader;
 use super::value::{Origin, OriginKind, Scope, SpaceId};

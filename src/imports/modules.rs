@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ruff_python_ast::Stmt;
-
 use super::branches::Branch;
-use super::evaluator::{Eval, Evaluator, Extent, Frame, Halt, Imported, Importer, Jump, Mark, Outcome, Raised, World};
+use super::evaluator::{Eval, Evaluator, Event, Extent, Halt, Imported, Importer, Mark, Outcome};
+use super::frame::{Frame, Jump, Raised};
 use super::heap::{Items, Kind, Lookup};
 use super::request::{CompiledImport, Loader, Pattern, Request};
 use super::value::{HOLE, Origin, OriginKind, Scope, SpaceId, Value};
@@ -28,54 +27,6 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Whether a module has been run to its end, or an attempt at that has failed.
     pub fn has_tried(&self, module: &str) -> bool {
         self.imported.contains_key(module)
-    }
-
-    /// The modules that the first statements of a top-level module import, as far as the first of another package.
-    /// There are none if anything else comes before that.
-    pub fn leading_imports(&self, module: &str) -> Vec<String> {
-        let World { finder, files, sources, python, .. } = self.world;
-        let file = finder.module(module).and_then(|found| found.file.clone());
-        let file = file.filter(|file| !module.contains('.') && file.extension() == Some("py".as_ref()));
-        let Some(source) = file.and_then(|file| sources.file(files, &file).ok()) else { return Vec::new() };
-        let mut leading = Vec::new();
-        for statement in source.top.statements() {
-            let names: Vec<&str> = match statement {
-                Stmt::Expr(docstring) if docstring.value.is_literal_expr() => continue,
-                Stmt::Import(import) if !import.is_lazy => {
-                    import.names.iter().map(|alias| alias.name.as_str()).collect()
-                }
-                Stmt::ImportFrom(import) if !import.is_lazy && import.level == 0 => {
-                    import.module.as_deref().into_iter().collect()
-                }
-                _ => break,
-            };
-            for name in names {
-                let Some(found) = finder.module(text::stem(name)).and_then(|found| found.file.clone()) else {
-                    if knowledge::python().is_built_in(name) {
-                        continue;
-                    }
-                    return Vec::new();
-                };
-                if text::stem(name) == module || (!python.is_standard(&found) && finder.module(name).is_none()) {
-                    return Vec::new();
-                }
-                leading.push(name.to_owned());
-                if !python.is_standard(&found) {
-                    return leading;
-                }
-            }
-            // The names after `from module import` may be submodules, which would come next.
-            if statement.as_import_from_stmt().is_some_and(|import| {
-                import
-                    .module
-                    .as_deref()
-                    .and_then(|name| finder.module(name))
-                    .is_some_and(|found| !found.folders.is_empty())
-            }) {
-                break;
-            }
-        }
-        Vec::new()
     }
 
     /// Makes the imports of an extension that has just been mapped.
@@ -111,7 +62,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Imports a module again, if that has no effect but to make its first import surer.
     fn pass_through(&mut self, name: &str) -> bool {
         let sound = self.imported.get(name).filter(|imported| imported.module.is_some() && imported.raised.is_empty());
-        sound.inspect(|imported| self.heap.branches.imply(imported.branch)).is_some()
+        sound.map(|imported| imported.branch).inspect(|&branch| self.import_again(name, branch)).is_some()
     }
 
     /// Imports a module whose package, if it has one, has been imported.
@@ -133,7 +84,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return self.raise(Raised { exception, causes: Vec::new() });
         }
         if knowledge::python().is_standard_extension(name) {
-            self.request(Request::StandardExtension(name))?;
+            self.request(Request::StandardExtension(name.to_string()))?;
         }
         if !name.contains('.') {
             self.absent.push((name.to_owned(), self.importer.module.to_string()));
@@ -151,6 +102,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     ) -> Eval<Option<Value<'a>>> {
         if let Some(module) = self.imported_again(name)? {
             return Ok(Some(module));
+        }
+        if self.is_dormant(name) {
+            return self.wake(name).map(Some);
         }
         let found = match (self.locate(name, parent), parent) {
             (Some(found), _) => found,
@@ -225,7 +179,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if imported.module.is_none() && imported.effects != self.effects {
             return Ok(None);
         }
-        self.heap.branches.imply(imported.branch);
+        self.import_again(name, imported.branch);
         let Some(module) = imported.module else {
             return self.each_way(imported.raised, |this, raised| this.raise(raised)).map(Some);
         };
@@ -236,12 +190,15 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// A module that is first imported in a branch gets a branch of its own, so that a later import can make it sure.
     fn run_once(&mut self, name: &str, found: Module) -> Eval<Value<'a>> {
         let (name, mark): (Rc<str>, _) = (name.into(), self.mark());
+        self.record(Event::Import(name.clone()));
+        let first_event = self.trace.len();
         let is_sure = mark.branch == Branch::TRUNK;
         self.deeds += 1;
         let branch = if is_sure { mark.branch } else { self.heap.branches.open(mark.branch) };
         let model = self.model_space(&name);
         let space = model.map_or_else(|| self.heap.new_space(Kind::Module(name.clone())), |(space, _)| space);
-        self.imported.insert(name.clone(), Imported { module: Some(space), branch, raised: Vec::new(), effects: 0 });
+        let running = Imported { module: Some(space), branch, raised: Vec::new(), effects: 0, trace: Rc::default() };
+        self.imported.insert(name.clone(), running);
         self.heap.set(self.modules, name.to_string(), Value::Object(space));
         let result = self.run_found(&name, space, found, model.is_some());
         let result = result.and_then(|()| self.run_model(&name, space, model.and_then(|(_, code)| code)));
@@ -256,7 +213,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         let listed = self.heap.get(self.modules, &name).value().filter(|listed| matches!(listed, Value::Object(_)));
         let module = result.is_ok().then_some(space);
-        self.imported.insert(name.clone(), Imported { module, branch, raised, effects: self.effects });
+        let trace = self.take_trace(first_event);
+        self.imported.insert(name.clone(), Imported { module, branch, raised, effects: self.effects, trace });
         if !is_sure {
             self.heap.branches.implies(mark.branch, branch);
         }
@@ -280,7 +238,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.describe(space, name, &found, is_followed);
         let is_package = !is_standard && top == &**name;
         if is_package {
-            self.request(Request::Package(name))?;
+            self.request(Request::Package(name.to_string()))?;
         }
         let mark = self.mark();
         let result = match &found.file {
@@ -303,10 +261,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             self.exits.truncate(mark.exits);
             self.heap.branches.here = mark.branch;
         } else if result.is_err() {
-            self.request(Request::PackageFailure(name))?;
+            self.request(Request::PackageFailure(name.to_string()))?;
             return result;
         }
-        self.request(Request::PackageEnd(name)).map(drop)
+        self.request(Request::PackageEnd(name.to_string())).map(drop)
     }
 
     fn describe(&mut self, space: SpaceId, name: &str, found: &Module, is_followed: bool) {

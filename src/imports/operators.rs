@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use ruff_python_ast::{self as ast, CmpOp, Expr, Operator};
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::{Collection, Items, Kind, Lookup};
 use super::request::Loader;
 use super::unknowns::without_hints;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::Items;
 use super::request::Loader;
 use super::target::path_value;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::packed::Searcher;
 
 use super::value::HOLE;
 use crate::loader::Mode;
@@ -15,14 +15,16 @@ pub const OPENING_WORDS: [&str; 9] =
     ["CDLL", "PyDLL", "cdll", "pydll", "LoadLibrary", "dlopen", "find_library", "load_library", "load_op_library"];
 
 pub fn opens_libraries(source: &[u8]) -> bool {
-    // Only a leftmost search is vectorised.
-    static SEARCH: LazyLock<Option<AhoCorasick>> =
-        LazyLock::new(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(OPENING_WORDS).ok());
-    SEARCH.as_ref().is_some_and(|search| search.is_match(source))
+    // The vectorised searcher is missing only on processors that it does not support.
+    static SEARCHER: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(OPENING_WORDS));
+    match &*SEARCHER {
+        Some(searcher) => searcher.find(source).is_some(),
+        None => OPENING_WORDS.iter().any(|word| memchr::memmem::find(source, word.as_bytes()).is_some()),
+    }
 }
 
 pub trait Loader {
-    fn load(&mut self, request: Request, requester: &Requester) -> Reply;
+    fn load(&mut self, request: &Request, requester: &Requester) -> Reply;
 
     /// Whether `dlsym` finds a symbol in what a load opened, or without one in the global scope.
     fn defines(&self, load: Option<usize>, symbol: &str) -> Option<bool>;
@@ -34,36 +36,41 @@ pub trait Loader {
     fn begin(&mut self, module: &str);
 }
 
-pub enum Request<'r> {
+#[derive(Clone)]
+pub enum Request {
     /// A top-level package is about to run, or has run to its end, or has raised.
-    Package(&'r str),
-    PackageEnd(&'r str),
-    PackageFailure(&'r str),
+    Package(String),
+    PackageEnd(String),
+    PackageFailure(String),
     /// An extension of the standard library that is neither a file nor built in, and whose absence nothing catches.
-    StandardExtension(&'r str),
+    StandardExtension(String),
     /// Code of the module `code` was not followed. Its text can import, or even open libraries.
     Skipped {
         /// What happens, to follow the number of the line.
-        deed: &'r str,
-        code: &'r str,
+        deed: &'static str,
+        code: String,
         may_open: bool,
     },
-    Extension(&'r Path, Mode),
+    /// The process is about to be replaced by another.
+    Restart,
+    Extension(PathBuf, Mode),
     /// A module that was not found. Its file may be there under another interpreter's name.
-    Absent(&'r str),
+    Absent(String),
     /// A `dlopen` that the named extension module makes for Python code.
     Library {
-        name: &'r str,
+        name: String,
         mode: Mode,
-        through: &'r str,
+        through: String,
     },
     /// `ctypes.util.find_library`.
     Search {
-        name: &'r str,
+        name: String,
         /// The folders of `LD_LIBRARY_PATH` and `LIBRARY_PATH`, as the code has left those variables.
-        folders: &'r [PathBuf],
+        folders: Vec<PathBuf>,
         has_unknown_folders: bool,
     },
+    /// A `dlopen` of the one file of the package that fits a partly known name, if there is just one.
+    Match(Pattern),
     /// Something may be loaded here that could not be worked out.
     Unresolved(Pattern),
 }
@@ -102,7 +109,11 @@ impl Pattern {
 
     fn file_name(&self) -> &str {
         match self {
-            Self::Library(path) | Self::Mention(path) => path.rsplit('/').next().unwrap_or_default(),
+            Self::Library(path) | Self::Mention(path) => {
+                let name = path.rsplit('/').next().unwrap_or_default();
+                // An unknown part may hold slashes, so what stands before it may be a folder.
+                &name[name.find(HOLE).filter(|_| !name.starts_with("lib")).unwrap_or(0)..]
+            }
             Self::Module(_) | Self::Anything => "",
         }
     }
@@ -146,6 +157,15 @@ pub struct Reply {
     pub abandoned: Option<String>,
 }
 
+/// What of a reply decides how the code goes on: the exception, the answers and the imports.
+pub(super) type Gist = (Option<&'static str>, Vec<Option<String>>, usize);
+
+impl Reply {
+    pub(super) fn gist(&self) -> Gist {
+        (self.refusal.as_ref().map(|refusal| refusal.class), self.answers.clone(), self.imports.len())
+    }
+}
+
 pub struct CompiledImport {
     pub module: String,
     pub is_sure: bool,
@@ -165,4 +185,24 @@ pub struct Site {
     /// Its first line, and its place in that.
     pub text: String,
     pub range: Range<usize>,
+}
+
+/// What some text can do, with all that it names. Each includes those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ability {
+    #[default]
+    Compute,
+    Import,
+    Open,
+}
+
+impl Ability {
+    /// What a text can do by its own words.
+    pub fn of_words(text: &str) -> Self {
+        match text {
+            _ if opens_libraries(text.as_bytes()) => Self::Open,
+            _ if text.contains("import") => Self::Import,
+            _ => Self::Compute,
+        }
+    }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::calls::Arguments;
-use super::evaluator::{Eval, Evaluator, Frame, Outcome};
+use super::evaluator::{Eval, Evaluator, Outcome};
+use super::frame::{Arguments, Frame};
 use super::heap::Kind;
 use super::notebook;
 use super::request::Loader;

@@ -19,12 +19,12 @@ use ruff_python_ast::Stmt;
 use ruff_python_ast::helpers::StoredNameFinder;
 use ruff_python_ast::visitor::Visitor;
 use ruff_text_size::Ranged;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::Arguments;
 use super::evaluator::Evaluator;
+use super::frame::Arguments;
 use super::heap::Kind;
-use super::request::{Loader, OPENING_WORDS, Request, opens_libraries};
+use super::request::{Ability, Loader, OPENING_WORDS, Request, opens_libraries};
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, SpaceId, Value};
 
 /// A function that has taken this many steps in all, and has never imported or opened anything, is no longer followed.
@@ -35,36 +35,16 @@ const IMPORTING_WORDS: [&str; 4] = ["import_module", "__import__", "exec_module"
 /// What runs when a class, or an instance of one, is called.
 const CALLED_METHODS: [&str; 4] = ["__new__", "__init__", "__post_init__", "__call__"];
 
-/// What some text can do, with all that it names. Each includes those before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ability {
-    #[default]
-    Compute,
-    Import,
-    Open,
-}
-
-impl Ability {
-    /// What a text can do by its own words.
-    pub fn of_words(text: &str) -> Self {
-        match text {
-            _ if opens_libraries(text.as_bytes()) => Self::Open,
-            _ if text.contains("import") => Self::Import,
-            _ => Self::Compute,
-        }
-    }
-}
-
-/// A search through text and the functions that it names.
+/// What one text says itself.
 #[derive(Default)]
-struct Search<'a> {
+struct Footprint<'a> {
     ability: Ability,
-    waiting: Vec<Rc<Function<'a>>>,
-    functions: FxHashSet<usize>,
-    containers: FxHashSet<(bool, u32)>,
-    /// The lists and dictionaries that the text names, and the global variables that it declares.
-    named: Vec<Value<'a>>,
+    functions: Vec<Rc<Function<'a>>>,
+    /// The lists and dictionaries that it names, and the global variables that it declares.
+    containers: Vec<Value<'a>>,
     globals: Vec<(SpaceId, &'a str)>,
+    /// The containers of the standard library, such as `os.environ` and `sys.path`, that it spells out a change to.
+    changed: Vec<Value<'a>>,
 }
 
 impl<'a, L: Loader> Evaluator<'a, L> {
@@ -76,14 +56,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if self.is_statement_spent() {
             return Some("takes more steps than are followed");
         }
-        let origin = &function.scope.origin;
+        let steps = self.fruitless.get(&function.address()).copied().flatten()?;
         // Where a library is opened, even a function that only computes may be computing its name.
-        let is_beside_opener = origin.source.names_opener || self.frame.scope.origin.source.names_opener;
+        let is_beside_opener = function.scope.origin.source.names_opener || self.frame.scope.origin.source.names_opener;
         let allowed = if is_beside_opener { FRUITLESS_STEPS_BESIDE_OPENER } else { FRUITLESS_STEPS };
-        let is_fruitless = origin.kind != OriginKind::Model
-            && self.fruitless.get(&function.address()).is_some_and(|&steps| steps > Some(allowed));
-        (is_fruitless && self.ability_of(function, false) != Ability::Open)
-            .then_some("calls a function more often than is followed")
+        let is_fruitless = steps > allowed && !(is_beside_opener && opens_libraries(function.text().as_bytes()));
+        is_fruitless.then_some("calls a function more often than is followed")
     }
 
     /// Allows for all that a call may have done, and gives its result.
@@ -91,40 +69,36 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         &mut self,
         function: &Rc<Function<'a>>,
         arguments: &Arguments<'a>,
-        deed: &str,
+        deed: &'static str,
     ) -> Value<'a> {
-        let mut ability = self.ability_of(function, true);
+        let mut called = Footprint::default();
+        called.functions.push(function.clone());
         // A decorator that is passed over is taken only to wrap or store its function, which its result remembers.
         if !self.importer.is_decorating {
-            let mut given = Search::default();
-            arguments.values().for_each(|value| self.add_callable(value, &mut given));
-            for callback in given.waiting {
-                ability = ability.max(self.ability_of(&callback, true));
-            }
+            arguments.values().for_each(|value| self.add_callable(value, &mut called));
         }
-        self.note_skipped(deed, &function.scope.origin.module, ability);
+        let abilities: Vec<Ability> = called.functions.iter().map(|function| self.skip(function)).collect();
+        self.note_skipped(deed, &function.scope.origin.module, abilities.into_iter().max().unwrap_or_default());
         self.not_followed(arguments)
     }
 
     /// Tells the loader of skipped code, once for each module and ability.
-    pub(super) fn note_skipped(&mut self, deed: &str, code: &str, ability: Ability) {
+    pub(super) fn note_skipped(&mut self, deed: &'static str, code: &str, ability: Ability) {
         if ability > self.importer.skipped {
             self.importer.skipped = ability;
-            let _ = self.request(Request::Skipped { deed, code, may_open: ability == Ability::Open });
+            let _ = self.request(Request::Skipped { deed, code: code.into(), may_open: ability == Ability::Open });
         }
     }
 
-    /// What the statement at the top level of the running module can do.
-    pub(super) fn ability_of_statement(&mut self) -> Ability {
-        let Some((scope, range)) = self.importer.top_statement.clone() else { return Ability::Open };
-        self.ability_of_text(scope.origin.source.text_at(scope.block, range), &scope)
-    }
-
-    fn ability_of_text(&mut self, text: &'a str, scope: &Scope<'a>) -> Ability {
-        let mut search = Search::default();
-        self.search_text(text, scope, &mut search);
-        self.finish_search(&mut search, false);
-        search.ability
+    /// Whether the text of the running statement, or of a function that it names, opens a library.
+    pub(super) fn is_opening_statement(&self) -> bool {
+        let Some((scope, range)) = &self.importer.top_statement else { return true };
+        let own = self.footprint(scope.origin.source.text_at(scope.block, *range), scope);
+        own.ability == Ability::Open
+            || own
+                .functions
+                .iter()
+                .any(|function| self.footprint(function.text(), &function.scope).ability == Ability::Open)
     }
 
     /// Further rounds of a loop may have given any value to the variables that its body sets.
@@ -142,70 +116,74 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
-    /// What a function can do. If it `is_skipped`, the data that it can reach by name is no longer known in full.
-    fn ability_of(&mut self, function: &Rc<Function<'a>>, is_skipped: bool) -> Ability {
-        if let Some(&(ability, was_skipped)) = self.abilities.get(&function.address())
-            && (was_skipped || !is_skipped)
-        {
-            return ability;
-        }
-        let mut search = Search::default();
-        search.add(function);
-        self.finish_search(&mut search, is_skipped);
-        // No function that was met can do more than the first. Saying that all can open libraries would say too much.
-        let known =
-            if search.ability == Ability::Open { vec![function.address()] } else { Vec::from_iter(search.functions) };
-        self.abilities.extend(known.into_iter().map(|address| (address, (search.ability, is_skipped))));
-        search.ability
-    }
-
-    fn finish_search(&mut self, search: &mut Search<'a>, is_skipped: bool) {
-        while let Some(function) = search.waiting.pop() {
-            match self.abilities.get(&function.address()) {
-                Some(&(ability, was_skipped)) if was_skipped || !is_skipped => {
-                    search.ability = search.ability.max(ability)
-                }
-                _ => self.search_text(function.text(), &function.scope, search),
+    /// What a function can do, with all that it names. The data that those can reach by name is no longer known in full.
+    fn skip(&mut self, first: &Rc<Function<'a>>) -> Ability {
+        let mut waiting = vec![first.clone()];
+        let mut callers: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
+        while let Some(function) = waiting.pop() {
+            if self.abilities.contains_key(&function.address()) {
+                continue;
             }
-        }
-        if is_skipped {
-            for value in std::mem::take(&mut search.named) {
-                self.forget(&value);
+            let footprint = self.footprint(function.text(), &function.scope);
+            self.abilities.insert(function.address(), footprint.ability);
+            // Among all that a large package can reach, something always sets a variable. Allowing for that would leave none
+            // known, so only the first function is taken to change what the whole process shares.
+            let changed = if Rc::ptr_eq(&function, first) { &footprint.changed[..] } else { &[] };
+            for container in footprint.containers.iter().chain(changed) {
+                self.forget(container);
             }
-            for (space, name) in std::mem::take(&mut search.globals) {
+            for (space, name) in footprint.globals {
                 self.forget_variable(space, name);
             }
+            for callee in footprint.functions {
+                callers.entry(callee.address()).or_default().push(function.address());
+                waiting.push(callee);
+            }
         }
+        // A function can do all that the functions which it names can.
+        let mut changed: Vec<usize> = callers.keys().copied().collect();
+        while let Some(callee) = changed.pop() {
+            let ability = self.abilities[&callee];
+            for &caller in callers.get(&callee).into_iter().flatten() {
+                if self.abilities[&caller] < ability {
+                    self.abilities.insert(caller, ability);
+                    changed.push(caller);
+                }
+            }
+        }
+        self.abilities[&first.address()]
     }
 
-    fn search_text(&self, text: &'a str, scope: &Scope<'a>, search: &mut Search<'a>) {
-        for line in text.lines().map(str::trim_start) {
+    fn footprint(&self, text: &'a str, scope: &Scope<'a>) -> Footprint<'a> {
+        let mut footprint = Footprint::default();
+        for line in text.lines().map(str::trim_start).filter(|line| !line.starts_with('#')) {
             if line.starts_with("import ")
                 || (line.starts_with("from ") && line.contains(" import"))
                 || line.contains(": import ")
             {
-                search.ability = search.ability.max(Ability::Import);
+                footprint.ability = footprint.ability.max(Ability::Import);
             } else if let Some(names) = line.strip_prefix("global ") {
-                search.globals.extend(names.split(',').map(|name| (scope.globals(), name.trim())));
+                footprint.globals.extend(names.split(',').map(|name| (scope.globals(), name.trim())));
             }
         }
         let is_part_of_name = |character: char| character.is_alphanumeric() || character == '_' || character == '.';
         let mut seen = FxHashSet::default();
         for name in text.split(|character| !is_part_of_name(character)).filter(|name| !name.is_empty()) {
             if seen.insert(name) {
-                self.search_name(name, scope, search);
+                self.add_name(name, text, scope, &mut footprint);
             }
         }
+        footprint
     }
 
     /// Follows a dotted name as far as its parts are known. After a local variable, they may be those of the own class.
-    fn search_name(&self, dotted: &str, scope: &Scope<'a>, search: &mut Search<'a>) {
+    fn add_name(&self, dotted: &str, text: &str, scope: &Scope<'a>, footprint: &mut Footprint<'a>) {
         let mut holder = None;
         for (place, part) in dotted.split('.').enumerate() {
             if OPENING_WORDS.contains(&part) {
-                search.ability = Ability::Open;
+                footprint.ability = Ability::Open;
             } else if IMPORTING_WORDS.contains(&part) {
-                search.ability = search.ability.max(Ability::Import);
+                footprint.ability = footprint.ability.max(Ability::Import);
             }
             let value = match (place, holder) {
                 (0, _) => scope.chain().find_map(|scope| self.heap.get(scope.space, part).value()),
@@ -214,13 +192,23 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 _ => None,
             };
             if let Some(value) = &value {
-                self.add_callable(value, search);
+                self.add_callable(value, footprint);
                 if matches!(value, Value::List(_) | Value::Dict(_)) && scope.origin.kind != OriginKind::Model {
-                    self.add_contents(value, search);
+                    if !self.is_shared_by_process(value) {
+                        self.add_contents(value, footprint);
+                    } else if is_changed(dotted, text) {
+                        footprint.changed.push(value.clone());
+                    }
                 }
             }
             holder = value;
         }
+    }
+
+    fn is_shared_by_process(&self, container: &Value<'a>) -> bool {
+        let shared = [("os", "environ"), ("sys", "path")]
+            .map(|(model, name)| self.heap.get(*self.models.get(model)?, name).value());
+        shared.iter().flatten().any(|shared| shared.is(container) == Some(true))
     }
 
     fn member_or_inherited(&self, id: SpaceId, name: &str) -> Option<Value<'a>> {
@@ -232,22 +220,22 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     /// A list or a dictionary that text names may be changed by it, and may hold functions for it to call.
-    fn add_contents(&self, container: &Value<'a>, search: &mut Search<'a>) {
+    fn add_contents(&self, container: &Value<'a>, footprint: &mut Footprint<'a>) {
         let held = match *container {
-            Value::List(id) if search.containers.insert((true, id.0)) => self.heap.list(id).values.clone(),
-            Value::Dict(id) if id != self.modules && search.containers.insert((false, id.0)) => {
+            Value::List(id) => self.heap.list(id).values.clone(),
+            Value::Dict(id) if id != self.modules => {
                 self.heap.entries(id).filter_map(|(_, found)| found.value()).collect()
             }
             _ => return,
         };
-        search.named.push(container.clone());
+        footprint.containers.push(container.clone());
         for value in &held {
-            self.add_callable(value, search);
+            self.add_callable(value, footprint);
         }
     }
 
     /// Adds the functions that run when a value is called.
-    fn add_callable(&self, value: &Value<'a>, search: &mut Search<'a>) {
+    fn add_callable(&self, value: &Value<'a>, footprint: &mut Footprint<'a>) {
         let parts = match value {
             Value::OneOf(values) | Value::Derived(values) => values,
             _ => std::slice::from_ref(value),
@@ -266,19 +254,18 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             };
             for function in code.iter().chain([part]) {
                 if let Value::Function(function) = function {
-                    search.add(function);
+                    footprint.functions.push(function.clone());
                 }
             }
         }
     }
 }
 
-impl<'a> Search<'a> {
-    fn add(&mut self, function: &Rc<Function<'a>>) {
-        if self.functions.insert(function.address()) {
-            self.waiting.push(function.clone());
-        }
-    }
+/// Whether a dotted name ends in a method that changes a container, or a text assigns to an item of it.
+fn is_changed(dotted: &str, text: &str) -> bool {
+    const CHANGING: [&str; 8] = ["append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"];
+    let is_assignment = |line: &str| line.trim_start().trim_start_matches("del ").starts_with(dotted);
+    CHANGING.contains(&dotted.rsplit('.').next().unwrap_or_default()) || text.lines().any(is_assignment)
 }
 
 impl<'a> Function<'a> {

@@ -55,6 +55,20 @@ impl Sources {
             .map_err(Clone::clone)
     }
 
+    /// The top-level names that the outermost statements of a module import.
+    pub fn top_level_imports(&self, files: &Files, path: &Path) -> Vec<String> {
+        let source = path.extension().filter(|extension| *extension == "py").and_then(|_| self.file(files, path).ok());
+        let mut names = Vec::new();
+        for statement in source.into_iter().flat_map(|source| source.top.statements()) {
+            match statement {
+                Stmt::Import(import) => names.extend(import.names.iter().map(|alias| alias.name.as_str())),
+                Stmt::ImportFrom(import) if import.level == 0 => names.extend(import.module.as_deref()),
+                _ => {}
+            }
+        }
+        text::distinct(names.into_iter().map(|name| text::stem(name).to_owned()))
+    }
+
     /// What came of a file, if it has been parsed.
     pub(super) fn known(&self, path: &Path) -> Option<&Result<Source, String>> {
         self.files.get(&self.ids.get(path.as_os_str())?)?.get()

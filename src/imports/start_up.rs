@@ -85,7 +85,7 @@ pub fn added_folders(world: World) -> (Vec<Addition>, Vec<Gap>) {
 struct NoProcess;
 
 impl Loader for NoProcess {
-    fn load(&mut self, _: Request, _: &Requester) -> Reply {
+    fn load(&mut self, _: &Request, _: &Requester) -> Reply {
         Reply::default()
     }
 

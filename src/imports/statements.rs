@@ -5,8 +5,8 @@ use std::rc::Rc;
 use ruff_python_ast::{self as ast, ElifElseClause, Expr, Stmt};
 use ruff_text_size::Ranged;
 
-use super::evaluator::{Arrival, Eval, Evaluator, Frame, Jump, Mark, Raised};
-use super::generators::Action;
+use super::evaluator::{Arrival, Eval, Evaluator, Mark};
+use super::frame::{Frame, Jump, Raised, Sink};
 use super::heap::{Collection, Items};
 use super::request::Loader;
 use super::value::{Scope, SpaceId, Value};
@@ -233,7 +233,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn for_loop(&mut self, statement: &'a ast::StmtFor) -> Eval<()> {
         let iterable = self.expression(&statement.iter)?;
         let mark = self.mark();
-        let end = self.feed(&iterable, Action::Loop(statement));
+        let end = self.feed(&iterable, Sink::Loop(statement));
         if self.is_statement_spent() {
             self.forget_assigned(&statement.body);
         }

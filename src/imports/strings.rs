@@ -1,7 +1,7 @@
 //! Strings: formatting, and the methods with which names and paths are put together.
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::Items;
 use super::request::Loader;
 use super::value::{HOLE, LONGEST_STRING, Value, any};

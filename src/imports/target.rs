@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::{Items, Kind};
 use super::request::Loader;
 use super::value::{HOLE, OriginKind, Value};
@@ -68,8 +68,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         match function {
             "dlopen" => self.dlopen(&first, second.as_int(), third.as_str().unwrap_or_default()),
             "defines" => {
-                let load =
-                    if let Value::None = first { Some(None) } else { first.as_int().map(|load| Some(load as usize)) };
+                let load = if let Value::None = first {
+                    Some(None)
+                } else {
+                    first.as_int().map(|load| Some(load.wrapping_sub(self.first_handle) as usize))
+                };
                 Ok(load.zip(second.as_str()).and_then(|(load, symbol)| self.loader.defines(load, symbol)).into())
             }
             "restart" => self.restart(),

@@ -8,8 +8,8 @@
 
 use std::borrow::Cow;
 
-use super::calls::Arguments;
 use super::evaluator::{Eval, Evaluator};
+use super::frame::Arguments;
 use super::heap::{Collection, Kind};
 use super::request::Loader;
 use super::value::{HINT, HOLE, Value};

@@ -1,7 +1,8 @@
 //! How the ways through unknown tests part and meet.
 
 use super::branches::Branch;
-use super::evaluator::{Arrival, Eval, Evaluator, Exit, Halt, Jump, Mark};
+use super::evaluator::{Arrival, Eval, Evaluator, Halt, Mark};
+use super::frame::{Exit, Jump};
 use super::request::Loader;
 use super::value::Value;
 

@@ -71,6 +71,7 @@ pub struct Step {
     pub global: bool,
     pub global_if: Option<String>,
     pub lazy: bool,
+    pub optional: bool,
     pub rescue: Vec<String>,
     pub rescue_if: Option<String>,
     pub preload: Vec<String>,

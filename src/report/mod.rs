@@ -175,9 +175,10 @@ impl Report {
         listed.extend(self.change.iter().flat_map(Change::lines));
         // The user did not name these, so each is named here, even if it passed.
         if self.targets.len() > 1 && self.targets.iter().any(|target| target.found_at.is_some()) {
-            listed.extend(
-                self.targets.iter().map(|target| format!("{}: {}", target.title(), self.tally(&target.findings))),
-            );
+            listed.extend(self.targets.iter().map(|target| {
+                let part = if target.unchecked.is_empty() { "" } else { " in the checked part" };
+                format!("{}: {}{part}", target.title(), self.tally(&target.findings))
+            }));
         }
         listed
             .into_iter()
@@ -209,7 +210,11 @@ impl Report {
         let rest = if rest.is_empty() { String::new() } else { format!("; {}{hint}", rest.join(", ")) };
         let change = self.change.as_ref().map(Change::clause).unwrap_or_default();
         let ignored = if self.ignored == 0 { String::new() } else { format!("; {} ignored", self.ignored) };
-        format!("{verdict} in {place}: {} in {scenarios}{change}{rest}{ignored}.", count(self.objects(), "ELF object"))
+        let part = if self.unchecked().next().is_some() { "the checked part of " } else { "" };
+        format!(
+            "{verdict} in {part}{place}: {} in {scenarios}{change}{rest}{ignored}.",
+            count(self.objects(), "ELF object")
+        )
     }
 
     /// Such as "2 errors, 1 warning".

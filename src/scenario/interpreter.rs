@@ -47,14 +47,21 @@ impl<'a> Interpreter<'a> {
         self.evaluator.has_tried(module)
     }
 
-    /// The modules that a top-level package imports before it does anything else, up to the first of another package.
-    pub fn leading_imports(&self, package: &str) -> Vec<String> {
-        let has_recipe = self.evaluator.loader.simulator.environment.recipe(package).is_some();
-        if has_recipe { Vec::new() } else { self.evaluator.leading_imports(package) }
+    /// This interpreter, back at `start`, with what it has imported kept for replay. `None` if that cannot be done.
+    pub fn rewound(self, start: &Self) -> Option<Self> {
+        let may_have_failed = self.run().loads.iter().any(|load| load.fate > Some(Fate::Swallowed));
+        if may_have_failed || self.has_diverged() {
+            return None;
+        }
+        Some(Self { evaluator: self.evaluator.rewound(&start.evaluator)? })
     }
 
-    /// Makes an import the first action. All that has been imported so far is part of that import. `extends_package`
-    /// says that it was the package around the module, whose loads are judged in a scenario of their own.
+    pub fn has_diverged(&self) -> bool {
+        self.evaluator.has_diverged()
+    }
+
+    /// Makes an import the first action. `extends_package` says that the package around the module has been
+    /// imported, whose loads are judged in a scenario of their own.
     pub fn import_first(&mut self, module: &str, extends_package: bool) {
         let run = &mut self.evaluator.loader.run;
         run.actions = vec![Action::Import(module.to_owned())];

@@ -26,8 +26,10 @@ pub enum Unseen {
     Imports,
     /// A library whose name fits this pattern was opened, by code that catches the failure or not.
     Library { pattern: Pattern, is_guarded: bool },
-    /// Anything that Python can do.
-    Anything,
+    /// Modules were imported, and libraries opened.
+    Loads,
+    /// The process was replaced, perhaps by one with other variables.
+    Restart,
 }
 
 impl Limit {

@@ -7,6 +7,7 @@
 
 mod alternatives;
 mod assumptions;
+mod bases;
 mod built_in;
 mod compiled_imports;
 mod deferred;

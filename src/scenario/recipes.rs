@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::run::Purpose;
+use super::run::{Fate, Purpose};
 use super::session::Session;
 use crate::knowledge::{Recipe, Step};
 use crate::loader::{Failure, Mode};
@@ -75,7 +75,10 @@ impl Session<'_> {
             }
             let index = self.record(native.path.clone(), mode, Purpose::Recipe, Some(id), outcome);
             if self.run.loads[index].outcome.is_err() || (self.refuser)(&self.run, index).is_some() {
-                return Err(index);
+                if !step.optional {
+                    return Err(index);
+                }
+                self.load_mut(index).fate = Some(Fate::Swallowed);
             }
         }
         Ok(())

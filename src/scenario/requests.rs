@@ -7,19 +7,19 @@ use super::lead::Action;
 use super::limit::Unseen;
 use super::run::{Assumption, Fate, Purpose};
 use super::session::{Maker, Session, Unresolved};
-use crate::imports::{Loader, Pattern, Refusal, Reply, Request, Requester};
+use crate::imports::{Loader, Refusal, Reply, Request, Requester};
 use crate::loader::{LoadError, Mode, ObjectId};
 use crate::python::NativeId;
 use crate::{knowledge, text};
 
 impl Loader for Session<'_> {
-    fn load(&mut self, request: Request, requester: &Requester) -> Reply {
+    fn load(&mut self, request: &Request, requester: &Requester) -> Reply {
         let environment = self.simulator.environment;
         let maker = || {
             let package = environment.importer(requester.module);
             Maker { package, site: (requester.site)().map(Arc::new), statement: requester.statement, is_guess: false }
         };
-        if let Some(top) = self.first_load_of(&request, requester)
+        if let Some(top) = self.first_load_of(request, requester)
             && self.enter_pending(&top).is_err()
         {
             return Reply { abandoned: Some(top), ..Reply::default() };
@@ -47,15 +47,21 @@ impl Loader for Session<'_> {
                 self.maker = maker();
                 self.miss_standard_extension(name)
             }
+            Request::Restart => {
+                self.note_limit(&maker(), None, "starts another program in its place", Unseen::Restart);
+                Reply::default()
+            }
             Request::Skipped { .. } if environment.is_described(text::stem(requester.module)) => Reply::default(),
             Request::Skipped { deed, code, may_open } => {
-                let unseen = if may_open { Unseen::Anything } else { Unseen::Imports };
+                // The loads of a package that `rules/` describes are known, whatever its functions do.
+                let may_open = *may_open && !environment.is_described(text::stem(code));
+                let unseen = if may_open { Unseen::Loads } else { Unseen::Imports };
                 self.note_limit(&maker(), environment.importer(code), deed, unseen);
                 Reply::default()
             }
             Request::Extension(path, mode) => {
                 self.maker = maker();
-                self.import_extension(path, mode)
+                self.import_extension(path, *mode)
             }
             Request::Absent(name) => environment.invisible(name).map_or_else(Reply::default, |id| {
                 self.maker = maker();
@@ -68,37 +74,32 @@ impl Loader for Session<'_> {
             }
             Request::Library { name, mode, through } => {
                 self.maker = maker();
-                let reply = self.open_library(name, mode, through);
+                let reply = self.open_library(name, *mode, through);
                 let opened = reply.loads.clone().last().filter(|_| reply.refusal.is_none());
                 self.run.opened_by_name.extend(opened.map(|load| (requester.statement, load)));
                 reply
             }
             Request::Search { name, folders, has_unknown_folders } => {
-                let answers = self.find_library(name, folders, has_unknown_folders);
+                let answers = self.find_library(name, folders, *has_unknown_folders);
                 if answers != [None] {
                     return Reply { answers, ..Reply::default() };
                 }
                 self.maker = maker();
                 self.miss_search(name)
             }
-            Request::Unresolved(_)
-                if environment.is_described(text::stem(requester.caller))
-                    && environment.is_described(text::stem(requester.module)) =>
-            {
-                Reply::default()
+            Request::Match(_) | Request::Unresolved(_) if self.is_recipes_own_code(requester) => Reply::default(),
+            Request::Match(pattern) => {
+                self.maker = maker();
+                let only = self.only_match(pattern, self.maker.package);
+                only.map_or_else(Reply::default, |id| self.open_match(id))
             }
             Request::Unresolved(pattern) => {
-                let maker = maker();
-                match self.only_match(&pattern, maker.package) {
-                    Some(id) => {
-                        self.maker = maker;
-                        self.open_match(id)
-                    }
-                    None => {
-                        self.note_unresolved(Unresolved { pattern, maker, is_guarded: requester.is_guarded });
-                        Reply::default()
-                    }
-                }
+                self.note_unresolved(Unresolved {
+                    pattern: pattern.clone(),
+                    maker: maker(),
+                    is_guarded: requester.is_guarded,
+                });
+                Reply::default()
             }
         }
     }
@@ -130,9 +131,7 @@ impl Session<'_> {
         let environment = self.simulator.environment;
         let top = match request {
             _ if self.pending.is_empty() => return None,
-            Request::Library { .. } | Request::Search { .. } | Request::Unresolved(Pattern::Library(_)) => {
-                text::stem(requester.caller)
-            }
+            Request::Library { .. } | Request::Search { .. } | Request::Match(_) => text::stem(requester.caller),
             Request::Extension(path, _) => {
                 &environment.native(environment.native_at(&environment.files.entry_path(path))?).top
             }
@@ -141,12 +140,18 @@ impl Session<'_> {
         self.pending.iter().find(|pending| *pending == top).cloned()
     }
 
+    /// Whether the running code is that of a package which `rules/` describes, during its own import.
+    fn is_recipes_own_code(&self, requester: &Requester) -> bool {
+        let top = text::stem(requester.module);
+        self.simulator.environment.is_described(top) && text::stem(requester.caller) == top
+    }
+
     /// Whether a described package's own code opens, during its import, a library from outside its folder.
     fn is_left_to_recipe(&self, requester: &Requester, library: &str) -> bool {
         let environment = self.simulator.environment;
         let top = text::stem(requester.module);
         let is_own = || environment.package_folder(top).is_some_and(|folder| Path::new(library).starts_with(folder));
-        environment.is_described(top) && text::stem(requester.caller) == top && !is_own()
+        self.is_recipes_own_code(requester) && !is_own()
     }
 
     /// Records a search that has found nothing, as a load of the library that it was meant to find.

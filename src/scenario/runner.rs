@@ -16,6 +16,13 @@ use crate::python::{Kind, NativeId};
 /// How many interpreters a runner keeps to go on from. This number only weighs time against memory.
 const KEPT_INTERPRETERS: usize = 4;
 
+/// Whether an import may replay what a large package has done in an earlier one. `imports::replay` explains how.
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    FromBase,
+    Never,
+}
+
 /// Runs scenarios on one thread, since an interpreter cannot leave its thread. All the runners of a simulator share
 /// their finished runs.
 pub struct Runner<'a> {
@@ -23,8 +30,8 @@ pub struct Runner<'a> {
     refuser: Refuser<'a>,
     /// The interpreter after its start-up.
     started: Option<Interpreter<'a>>,
-    /// Interpreters after their first imports, the one that was used last at the front.
-    kept: VecDeque<(Vec<String>, Interpreter<'a>)>,
+    /// Interpreters after their first import, the one that was used last at the front.
+    kept: VecDeque<(String, Sharing, Interpreter<'a>)>,
 }
 
 impl<'a> Runner<'a> {
@@ -96,14 +103,24 @@ impl<'a> Runner<'a> {
     }
 
     fn with_python(&mut self, steps: &[Step]) -> Result<Arc<Run>, String> {
+        // A declared process is the only one of its check, so it has nothing to share.
+        let sharing = if steps.contains(&Step::UseImported) { Sharing::Never } else { Sharing::FromBase };
+        let mut interpreter = self.follow(steps, sharing)?;
+        if interpreter.has_diverged() {
+            interpreter = self.follow(steps, Sharing::Never)?;
+        }
+        Ok(Arc::new(interpreter.finish()))
+    }
+
+    fn follow(&mut self, steps: &[Step], sharing: Sharing) -> Result<Interpreter<'a>, String> {
         let (mut interpreter, rest) = match steps {
-            [Step::Import(module), rest @ ..] => (self.after_import(module)?, rest),
+            [Step::Import(module), rest @ ..] => (self.after_import(module, sharing)?, rest),
             _ => (self.started()?, steps),
         };
         for step in rest {
             interpreter.take(step);
         }
-        Ok(Arc::new(interpreter.finish()))
+        Ok(interpreter)
     }
 
     fn started(&mut self) -> Result<Interpreter<'a>, String> {
@@ -114,55 +131,50 @@ impl<'a> Runner<'a> {
         Ok(self.started.insert(started).clone())
     }
 
-    /// A fresh interpreter after one import. It goes on from what that import is sure to begin with: the package
-    /// around the module, or the packages that its first lines import. Other scenarios often begin with those too.
-    fn after_import(&mut self, module: &str) -> Result<Interpreter<'a>, String> {
-        let key = [module.to_owned()];
-        if let Some(interpreter) = self.recall(&key) {
+    /// An interpreter after one import. The import of a submodule goes on from that of the package around it.
+    fn after_import(&mut self, module: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+        if let Some(interpreter) = self.recall(module, sharing) {
             return Ok(interpreter);
         }
-        let package = self.simulator.environment.outermost(module).filter(|package| package != module);
-        let beginning = match &package {
-            Some(package) => Some(self.after_import(package)?),
-            None => self.after_leading_imports(module)?,
+        let interpreter = match self.simulator.environment.outermost(module).filter(|package| package != module) {
+            Some(package) => self.after_submodule(&package, module, sharing)?,
+            None => self.after_package(module, sharing)?,
         };
-        let mut interpreter = match beginning.filter(|beginning| !beginning.run().has_failed()) {
-            Some(beginning) => beginning,
-            None => self.started()?,
-        };
-        interpreter.import_first(module, package.is_some());
-        self.keep(key.to_vec(), &interpreter);
+        self.kept.truncate(KEPT_INTERPRETERS - 1);
+        self.kept.push_front((module.to_owned(), sharing, interpreter.clone()));
         Ok(interpreter)
     }
 
-    fn after_leading_imports(&mut self, module: &str) -> Result<Option<Interpreter<'a>>, String> {
-        let mut interpreter = self.started()?;
-        let leading = interpreter.leading_imports(module);
-        if leading.is_empty() {
-            return Ok(None);
-        }
-        match self.recall(&leading) {
-            Some(known) => interpreter = known,
-            None => {
-                leading.iter().for_each(|module| interpreter.import_first(module, false));
-                self.keep(leading, &interpreter);
+    fn after_submodule(&mut self, package: &str, module: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+        let mut interpreter = self.after_import(package, sharing)?;
+        interpreter.import_first(module, true);
+        Ok(interpreter)
+    }
+
+    fn after_package(&mut self, package: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+        let mut fresh = self.started()?;
+        let bases = if sharing == Sharing::FromBase { self.simulator.bases_of(package) } else { Vec::new() };
+        for base in bases {
+            let imported = Some(self.after_import(&base, sharing)?).filter(|base| !base.has_imported(package));
+            let Some(mut shared) = imported.and_then(|base| base.rewound(&fresh)) else {
+                continue;
+            };
+            shared.import_first(package, false);
+            // What a base has left in the modules of others is there too early, unless the base is imported as well.
+            if !shared.has_diverged() && shared.has_imported(&base) {
+                return Ok(shared);
             }
         }
-        // Packages that import each other meet each other half run, so their order matters.
-        Ok(Some(interpreter).filter(|interpreter| !interpreter.has_imported(module)))
+        fresh.import_first(package, false);
+        Ok(fresh)
     }
 
-    fn recall(&mut self, imports: &[String]) -> Option<Interpreter<'a>> {
-        let place = self.kept.iter().position(|(known, _)| known == imports)?;
+    fn recall(&mut self, module: &str, sharing: Sharing) -> Option<Interpreter<'a>> {
+        let place = self.kept.iter().position(|(known, how, _)| known == module && *how == sharing)?;
         let entry = self.kept.remove(place)?;
-        let interpreter = entry.1.clone();
+        let interpreter = entry.2.clone();
         self.kept.push_front(entry);
         Some(interpreter)
-    }
-
-    fn keep(&mut self, imports: Vec<String>, interpreter: &Interpreter<'a>) {
-        self.kept.truncate(KEPT_INTERPRETERS - 1);
-        self.kept.push_front((imports, interpreter.clone()));
     }
 }
 

@@ -35,6 +35,7 @@ pub struct FileFacts {
     /// The extensions that an extension names among its strings.
     pub(super) module_names: Memo<FileId, Arc<[String]>>,
     pub(super) modules: Memo<PackageId, Arc<Modules>>,
+    pub(super) likeliest_imports: Memo<String, Option<String>>,
     /// An interpreter borrows from the script that it runs, so each is kept here.
     pub(super) scripts: FrozenVec<Arc<Script>>,
 }

@@ -10,7 +10,7 @@ use crate::python::{NativeId, PackageId};
 impl Session<'_> {
     /// The one library of the running package that the known parts of a name lead to.
     pub(super) fn only_match(&self, pattern: &Pattern, package: Option<PackageId>) -> Option<NativeId> {
-        if !matches!(pattern, Pattern::Library(_)) || pattern.is_exact() || !pattern.tells_file_name() {
+        if pattern.is_exact() || !pattern.tells_file_name() {
             return None;
         }
         let environment = self.simulator.environment;
@@ -39,7 +39,7 @@ impl Session<'_> {
     pub(super) fn note_limit(&mut self, maker: &Maker, holder: Option<PackageId>, deed: &str, unseen: Unseen) {
         let Some(site) = &maker.site else { return };
         let packages = crate::text::distinct(maker.package.into_iter().chain(holder));
-        let is_known = |limit: &Limit| limit.file == site.file && limit.unseen == unseen && limit.packages == packages;
+        let is_known = |limit: &Limit| limit.unseen == unseen && limit.packages == packages;
         if !self.run.limits.iter().any(is_known) {
             let reason = format!("line {} {deed}", site.line);
             let position = self.run.loads.len();

@@ -34,7 +34,7 @@ fn names_for_other_systems_are_left_out_of_the_story() {
         .exits(1)
         .prints("You would see: libsense.so: cannot open")
         .omits("liblib")
-        .omits("It also");
+        .prints("It also tries libsense.so.2.\n");
 }
 
 #[test]

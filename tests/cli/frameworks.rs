@@ -46,6 +46,9 @@ fn every_row_has_its_effect() {
             }
             let ran = prints.iter().fold(ran, |ran, text| ran.prints(text));
             omits.iter().fold(ran, |ran, text| ran.omits(text));
+            if sandbox.folder.join("env").is_dir() {
+                sandbox.has_parity("env");
+            }
         }
     });
 }

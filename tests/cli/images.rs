@@ -231,7 +231,7 @@ fn a_sparse_member_is_unchecked_and_not_misread() {
     let sandbox = Sandbox::with("python_root; package codec ''; truncate -s +1M $SITE/codec/_core.abi3.so");
     for format in ["gnu", "pax"] {
         sandbox.ok(&format!("tar -C root --sparse --format={format} -cf exported ."));
-        sandbox.check("exported").exits(0).finds(&[]).prints("stored as a sparse file");
+        sandbox.check("exported").exits(0).finds(&["note unloadable-object codec"]).prints("stored as a sparse file");
     }
 }
 

@@ -40,5 +40,6 @@ mod snapshot;
 mod tags;
 mod targets;
 mod trials;
+mod unseen;
 mod versions;
 mod wheels;

@@ -55,6 +55,7 @@ fn every_fault_is_found_and_every_twin_passes() {
         let (case, sandbox) = (fixture.case::<Case>(), fixture.build());
         let finding = the_finding(fixture, &case, &sandbox);
         confirm(&case, &finding, &sandbox);
+        sandbox.has_parity(&case.arguments);
         let verbose = if case.severity == "note" { "--verbose" } else { "" };
         let report = sandbox.run(&format!("abilint {} {verbose}", case.arguments)).stdout;
 

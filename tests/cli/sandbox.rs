@@ -102,6 +102,16 @@ impl Sandbox {
         self.run(&format!("abilint {arguments} --format json"))
     }
 
+    /// Asserts that each error of `--import PACKAGE` is in the default verdict too, for every package of `env`.
+    #[track_caller]
+    pub fn has_parity(&self, arguments: &str) {
+        if !arguments.contains("--import") && !arguments.contains("--script") {
+            self.ok(&format!("python3 $FIXTURES/../oracles/parity.py abilint {arguments}"));
+        } else if self.folder.join("env").is_dir() {
+            self.has_parity("env");
+        }
+    }
+
     /// Runs `abilint` with shell words that it must refuse, for a reason that holds this text.
     #[track_caller]
     pub fn refuses(&self, arguments: &str, reason: &str) -> Ran {

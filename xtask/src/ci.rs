@@ -1,4 +1,4 @@
-//! `cargo xtask ci`: every check that needs no network. `.ci/run` installs their tools first.
+//! `cargo xtask ci`: the tests, the linters and the oracles. `.ci/run` installs their tools first.
 
 use std::path::Path;
 use std::process::Command;
@@ -25,18 +25,42 @@ pub fn run(abilint: &abilint::Source) -> Result<()> {
     let abilint = abilint.unoptimised()?;
     demo::run(&abilint)?;
     std::thread::scope(|scope| {
-        let loader = scope.spawn(|| oracle(&abilint, "testdata/oracles/loader_oracle.py"));
-        let imports = oracle(&abilint, "testdata/oracles/import_oracle.py");
-        loader.join().expect("running a script does not panic").and(imports)
+        let others = scope.spawn(|| {
+            generated(&abilint, "loader_oracle.py", &[])?;
+            oracle(&abilint, "value_oracle.py", &[])?;
+            breakage(&abilint)
+        });
+        let imports = generated(&abilint, "import_oracle.py", &[]);
+        let imports = imports.and_then(|()| generated(&abilint, "import_oracle.py", &["--preloads"]));
+        others.join().expect("running a script does not panic").and(imports)
     })
 }
 
 /// Compares abilint with the real loader or interpreter on generated inputs, which are the same in every run.
-fn oracle(abilint: &Path, script: &str) -> Result<()> {
-    let words = [script, "--seed", "1", "--count", "120"];
-    eprintln!("\n$ python3 {}", words.join(" "));
+fn generated(abilint: &Path, script: &str, options: &[&str]) -> Result<()> {
     let inputs = tempfile::tempdir()?;
+    let folder = inputs.path().to_string_lossy();
+    oracle(abilint, script, &[options, &["--seed", "1", "--count", "120", "--out", &folder]].concat())
+}
+
+/// Breaks the files of a few real packages, one at a time.
+fn breakage(abilint: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let environment = folder.path().join("env");
+    process::run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+    let pins = crate::repository().join("testdata/oracles/breakage.txt");
+    process::run(
+        Command::new(environment.join("bin/pip"))
+            .args(["install", "-q", "--disable-pip-version-check", "--only-binary=:all:", "-r"])
+            .arg(pins),
+    )?;
+    oracle(abilint, "breakage_oracle.py", &[&environment.to_string_lossy()])
+}
+
+fn oracle(abilint: &Path, script: &str, options: &[&str]) -> Result<()> {
+    let script = format!("testdata/oracles/{script}");
+    eprintln!("\n$ python3 {script} {}", options.join(" "));
     let mut command = process::without_loader_variables("python3");
-    command.args(words).arg("--out").arg(inputs.path()).arg("--check").arg(abilint);
+    command.arg(script).args(options).arg("--check").arg(abilint);
     process::run(command.current_dir(crate::repository()))
 }

@@ -15,6 +15,7 @@ mod docker;
 mod fatbin;
 mod image;
 mod imports;
+mod parity;
 mod process;
 mod projects;
 mod reproducers;
@@ -41,7 +42,7 @@ struct Cli {
 enum Task {
     /// Build a tiny broken environment in target/demo, and lint it
     Demo,
-    /// Run what CI runs: the tests, the formatters and linters, and the demo
+    /// Run what CI runs: the tests, the formatters and linters, the demo and the oracles
     Ci,
     /// Build real environments, and judge abilint's verdict on each
     Corpus(corpus::Args),
@@ -60,6 +61,8 @@ enum Task {
     Reproducers(corpus::Selection),
     /// Run the first fix of each broken case in a copy, and repeat its probe; needs root and the network
     Cures(corpus::Selection),
+    /// Check that each error of `--import PACKAGE` is in the default verdict too, for the built corpus
+    Parity(corpus::Selection),
     /// Compare the files that the evaluator says an import loads with those that it really loads
     Imports(imports::Args),
     /// Compare `abilint trace --bindings` with LD_DEBUG=bindings
@@ -109,6 +112,7 @@ fn run(Cli { abilint, task }: Cli) -> Result<()> {
         Task::GlobalPairs => survey(&abilint.optimised()?, "pairs/pairs.py", &[]),
         Task::Reproducers(args) => reproducers::run(&abilint.optimised()?, &args),
         Task::Cures(args) => cures::run(&abilint.optimised()?, &args),
+        Task::Parity(args) => parity::run(&abilint.optimised()?, &args),
         Task::Imports(args) => imports::run(&abilint.optimised()?, &args),
         Task::Bindings(args) => bindings::run(&abilint.optimised()?, &args),
         Task::Images(args) => image::run(&abilint.optimised()?, &args),

@@ -223,8 +223,9 @@ impl Log {
     /// Whether a traceback without a loader's error passes through the file in which a finding's load fails.
     fn is_reworded(&self, finding: &Finding) -> bool {
         let file = finding.excerpt.as_ref().and_then(|excerpt| Some(excerpt.file.rsplit_once("-packages/")?.1));
-        self.signs.is_empty()
-            && (self.has("OSError") || self.has("ImportError"))
+        // Where a search finds nothing, ctypes opens the interpreter, which then lacks the library's functions.
+        let is_of_interpreter = self.has("AttributeError") && self.has("undefined symbol");
+        ((self.signs.is_empty() && (self.has("OSError") || self.has("ImportError"))) || is_of_interpreter)
             && file.is_some_and(|file| self.has(&format!("-packages/{file}")))
     }
 

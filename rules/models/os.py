@@ -13,6 +13,7 @@ sep, pathsep, extsep, curdir, pardir, linesep = "/", ":", ".", ".", "..", "\n"
 RTLD_LOCAL, RTLD_LAZY, RTLD_NOW, RTLD_NOLOAD, RTLD_DEEPBIND, RTLD_GLOBAL, RTLD_NODELETE = 0, 1, 2, 4, 8, 256, 4096
 environ = variables
 error = OSError
+_has_changed_folder = False
 
 
 class uname:
@@ -25,6 +26,15 @@ class uname:
 
 def getenv(key: str, default: object = None) -> object:
     return environ.get(key, default)
+
+
+def chdir(path: object) -> None:
+    global _has_changed_folder
+    _has_changed_folder = True
+    unknown()
+
+
+fchdir = chdir
 
 
 def listdir(path: object = ".") -> list[str]:

@@ -36,6 +36,10 @@ def mac_ver() -> object:
     return "", ("", "", ""), ""
 
 
+def win32_ver() -> object:
+    return "", "", "", ""
+
+
 def python_implementation() -> str:
     return "PyPy" if is_pypy else "CPython"
 

@@ -21,6 +21,7 @@ implementation = _Implementation()
 path = search_path
 exec_prefix = prefix
 base_prefix = base_exec_prefix = standard_library.rsplit("/", 2)[0]
+argv = ["-c"]  # as in the commands that are printed; a script's are unknown
 _dlopen_flags = 2
 
 

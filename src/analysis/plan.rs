@@ -314,8 +314,8 @@ impl Planner<'_, '_> {
     }
 }
 
-/// Whether a statement of a file has opened a library by name.
+/// Whether a statement of a file has opened a library by name, and that has worked.
 fn opens_by_name_in(run: &Run, file: Option<&Path>) -> bool {
-    let by_name = run.loads.iter().filter(|load| load.purpose == Purpose::Library);
+    let by_name = run.loads.iter().filter(|load| load.purpose == Purpose::Library && load.failure().is_none());
     by_name.flat_map(|load| &load.site).any(|site| Some(&*site.file) == file)
 }

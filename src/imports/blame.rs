@@ -1,4 +1,4 @@
-//! Which failed loads a `raise` outside a handler is about.
+//! Which failed loads a `raise` is about.
 //!
 //! Code that has tried a library and caught the failure often raises later: under `if library is None`, or after a
 //! loop over names. Such a `raise` is blamed on the recent failures. One under a test that no failure can have
@@ -7,8 +7,8 @@
 use ruff_python_ast::{Expr, helpers};
 
 use super::evaluator::{Eval, Evaluator, Mark};
-use super::frame::{Jump, Raised, Reason};
-use super::request::Loader;
+use super::frame::{InHand, Jump, Raised, Reason};
+use super::request::{Ability, Loader};
 use super::value::{OriginKind, Value};
 use crate::text;
 
@@ -70,6 +70,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             let _ = self.leave::<()>(Jump::Raise(Raised { exception: Value::Unknown, causes }, false));
         }
         self.heap.branches.here = end;
+    }
+
+    /// A wrapper that looks for its library in listings of folders gives up without any load having failed.
+    pub(super) fn note_sure_raise(&mut self) {
+        let is_sure = self.heap.branches.is_settled(self.here()) && self.importer.top_statement.is_some();
+        if is_sure && self.is_opening_statement() {
+            let module = self.importer.module.clone();
+            self.note_skipped("seems sure to raise, perhaps for want of a library", &module, Ability::Open);
+        }
+    }
+
+    /// A `raise` in a handler is about the exception in hand. If that has nothing to do with a load, it may be about
+    /// the loads that the handler itself has tried.
+    pub(super) fn causes_in_handler(&self, in_hand: &InHand) -> Vec<usize> {
+        if !in_hand.raised.causes.is_empty() {
+            return in_hand.raised.causes.clone();
+        }
+        let tried = self.misses.get(in_hand.first_miss..).unwrap_or_default();
+        let mut causes = self.recent_misses();
+        causes.retain(|&load| tried.iter().any(|miss| miss.load == load));
+        causes
     }
 
     /// The failed loads that a `raise` here is about: those since this function began, or in the statement

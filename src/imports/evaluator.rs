@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ahead::Ahead;
 use super::branches::Branch;
-use super::frame::{Exit, Frame, Jump, Raised};
+use super::frame::{Exit, Frame, InHand, Jump, Raised};
 use super::heap::{Heap, Kind};
 use super::request::{Ability, Gist, Loader, Request};
 use super::sequence::Sequence;
@@ -156,7 +156,7 @@ pub struct Evaluator<'a, L> {
     pub(super) exits: Vec<Exit<'a>>,
     pub(super) handlers: Vec<Handler<'a>>,
     /// The exceptions whose handlers are running.
-    pub(super) handling: Vec<Raised<'a>>,
+    pub(super) handling: Vec<InHand<'a>>,
     pub(super) builtins: SpaceId,
     /// `sys.modules`.
     pub(super) modules: SpaceId,

@@ -3,7 +3,7 @@
 use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry, WithItem};
 
 use super::evaluator::{Arrival, Eval, Evaluator, Halt, Handler, Mark};
-use super::frame::{Exit, Jump, Raised, Suspended, Yields};
+use super::frame::{Exit, InHand, Jump, Raised, Suspended, Yields};
 use super::heap::Kind;
 use super::request::Loader;
 use super::value::{Definition, Value, any};
@@ -77,9 +77,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     pub(super) fn raise_statement(&mut self, statement: &'a StmtRaise) -> Eval<()> {
         let in_hand = self.handling.get(self.importer.outer_handling..).and_then(<[_]>::last).cloned();
-        let Some(operand) = &statement.exc else { return self.raise(in_hand.unwrap_or_default()) };
-        let causes = in_hand.map_or_else(|| self.recent_misses(), |in_hand| in_hand.causes);
+        let causes = in_hand.as_ref().map_or_else(|| self.recent_misses(), |in_hand| self.causes_in_handler(in_hand));
+        let Some(operand) = &statement.exc else {
+            return self.raise(in_hand.map_or_else(Raised::default, |in_hand| Raised { causes, ..in_hand.raised }));
+        };
         if causes.is_empty() && self.handlers.is_empty() {
+            self.note_sure_raise();
             return Err(Halt);
         }
         let exception = match self.expression(operand)? {
@@ -132,7 +135,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             if let Some(name) = &handler.name {
                 self.bind(name.as_str(), raised.exception.clone());
             }
-            self.handling.push(raised);
+            self.handling.push(InHand { raised, first_miss: self.misses.len() });
             arrivals.extend(self.block(&handler.body).ok().map(|()| (Value::None, self.here())));
             self.handling.pop();
         }

@@ -170,3 +170,11 @@ pub(super) struct Consumer<'a> {
     pub handlers: usize,
     pub calls: usize,
 }
+
+/// The exception that a handler has caught.
+#[derive(Clone)]
+pub(super) struct InHand<'a> {
+    pub raised: Raised<'a>,
+    /// How many loads had failed when the handler began.
+    pub first_miss: usize,
+}

@@ -114,8 +114,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return Ok(Value::None);
         }
         let name = self.path_string(name)?;
-        // A relative path depends on the folder that Python is started in.
-        let is_known = !name.contains(HOLE) && !name.is_empty() && (name.starts_with('/') || !name.contains('/'));
+        // A relative path depends on the working folder.
+        let is_placed = name.starts_with('/') || !name.contains('/') || self.is_absent_relative_library(&name);
+        let is_known = is_placed && !name.contains(HOLE) && !name.is_empty();
         let is_probe = flags.is_some_and(|flags| flags & RTLD_NOLOAD != 0);
         let mut load = None;
         if (!is_known || flags.is_none()) && !is_probe {

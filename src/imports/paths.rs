@@ -64,6 +64,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let result = match function {
             "fsdecode" => return Ok(Value::text(path)),
             "fsencode" => return Ok(Value::bytes(path)),
+            "kind" if self.is_absent_relative_library(path) => return Ok(Value::None),
             "kind" => return Ok(self.kind(path).unwrap_or_default()),
             "is_link" => return Ok(on_disk(path).and_then(|path| self.is_link(path)).into()),
             "read" => return Ok(self.read(path, second).unwrap_or_default()),
@@ -81,6 +82,18 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             _ => return Ok(Value::Unknown),
         };
         Ok(if is_bytes { Value::bytes(result) } else { Value::text(result) })
+    }
+
+    /// Wrappers try the working folder for their library. Unless the code has changed folder, that is the folder in
+    /// which abilint runs, and from which its commands are printed.
+    pub(super) fn is_absent_relative_library(&mut self, path: &str) -> bool {
+        let is_library = text::is_library_name(path.as_bytes()) || path.ends_with(".dll") || path.ends_with(".dylib");
+        if !is_library || path.starts_with('/') || path.contains(HOLE) {
+            return false;
+        }
+        let has_changed_folder = self.model("os").map(|os| self.heap.get(os, "_has_changed_folder").or(Value::Unknown));
+        matches!(has_changed_folder, Some(Value::Bool(false)))
+            && matches!(self.world.files.optional_node(path.as_ref()), Ok(None))
     }
 
     fn kind(&self, path: &str) -> Option<Value<'a>> {

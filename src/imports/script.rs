@@ -57,6 +57,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let main = self.heap.new_space(Kind::Module("__main__".into()));
         self.heap.set(main, "__name__", Value::text("__main__"));
         self.heap.set(main, "__file__", script.path.to_str().map_or(Value::Unknown, Value::text));
+        if let Some(sys) = self.model("sys") {
+            self.heap.set(sys, "argv", Value::Unknown);
+        }
         let (outer, mut outcomes) = (self.enter_module("__main__".into()), Vec::new());
         for source in &script.cells {
             let file = if !script.is_notebook { Some(script.path.clone()) } else { None };

@@ -38,6 +38,7 @@ models! {
     "pathlib": "pathlib",
     "pkgutil": "pkgutil",
     "platform": "platform",
+    "shutil": "shutil",
     "site": "site",
     "struct": "struct",
     "sys": "sys",

@@ -7,6 +7,7 @@ Each line of a list beside this file is a module and the requirement that brings
 import argparse
 import json
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -34,14 +35,25 @@ def severities(abilint: str, root: Path, folder: str, *options: str) -> set[str]
     return {finding["severity"] for finding in report["findings"]}
 
 
+def really_import(root: Path, folder: str, module: str) -> subprocess.CompletedProcess[str]:
+    command = ["/usr/sbin/chroot", str(root), PYTHON, "-B", "-c", f"import {module}"]
+    return subprocess.run(command, env={"PYTHONPATH": folder}, capture_output=True, text=True, check=False)
+
+
+def has_failing_module(root: Path, folder: str) -> bool:
+    runs = (really_import(root, folder, module.name) for module in pkgutil.iter_modules([str(root / folder[1:])]))
+    return any(run.returncode != 0 and not PYTHON_FAILURE.search(run.stderr) for run in runs)
+
+
 def judge(abilint: str, root: Path, folder: str, module: str) -> tuple[str, str]:
     """Return the outcome, and the last line of the real import."""
-    command = ["/usr/sbin/chroot", str(root), PYTHON, "-B", "-c", f"import {module}"]
-    real = subprocess.run(command, env={"PYTHONPATH": folder}, capture_output=True, text=True, check=False)
+    real = really_import(root, folder, module)
     last = "".join(real.stderr.strip().splitlines()[-1:])[:160]
     declared, plain = severities(abilint, root, folder, "--import", module), severities(abilint, root, folder)
     if real.returncode == 0:
-        return "WRONG: works, and gets an error" if "error" in declared | plain else "works, and passes", last
+        # By default every top-level module is judged, and another of them may really fail.
+        is_faulted = "error" in declared or ("error" in plain and not has_failing_module(root, folder))
+        return "WRONG: works, and gets an error" if is_faulted else "works, and passes", last
     if PYTHON_FAILURE.search(last):
         return "fails in Python code", last
     # By default, a module that the package's own import does not reach is a warning.

@@ -185,7 +185,7 @@ fn parties(context: &Context, plan: &Plan) -> Vec<Party> {
         }
         // Another package's loads are its own party's, unless these need them.
         let own =
-            Scenario { steps: vec![Step::Replay(Shared(inspected.run.clone()), Some(plan.package))], why: Why::Pair };
+            Scenario { steps: vec![Step::Repeat(Shared(inspected.run.clone()), Some(plan.package))], why: Why::Pair };
         let own = simulator
             .screen(&own)
             .ok()

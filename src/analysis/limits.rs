@@ -29,14 +29,18 @@ fn is_gap(context: &Context, run: &Run, limit: &Limit) -> bool {
     match limit.unseen {
         Unseen::Loads | Unseen::Restart | Unseen::Library { is_guarded: false, .. } => true,
         // A package that catches the failure, and has loaded something else, is taken to be able to do without.
-        Unseen::Library { is_guarded: true, .. } => !limit.packages.iter().any(|&package| has_loaded_any(run, package)),
+        Unseen::Library { is_guarded: true, .. } => {
+            !limit.packages.iter().any(|&package| has_loaded_any(context, run, package))
+        }
         Unseen::Imports => limit.packages.iter().any(|&package| has_untried_failure(context, run, package)),
     }
 }
 
-fn has_loaded_any(run: &Run, package: PackageId) -> bool {
+fn has_loaded_any(context: &Context, run: &Run, package: PackageId) -> bool {
+    let environment = context.environment;
+    let is_installed = |root| !environment.package(environment.native(root).package).is_standard_library;
     let own = run.loads.iter().filter(|load| load.importer == Some(package) && load.outcome.is_ok());
-    own.into_iter().any(|load| load.subject.is_some() || load.purpose == Purpose::Library)
+    own.into_iter().any(|load| load.subject.is_some_and(is_installed) || load.purpose == Purpose::Library)
 }
 
 fn has_untried_failure(context: &Context, run: &Run, package: PackageId) -> bool {

@@ -112,7 +112,7 @@ impl Screens<'_> {
         let Context { environment, simulator, .. } = self.context;
         let [first, second] =
             pair.map(|party| simulator.is_for_interpreter(environment.native(self.parties[party].root)));
-        let steps = pair.map(|party| Step::Replay(Shared(self.parties[party].run.clone()), None)).to_vec();
+        let steps = pair.map(|party| Step::Repeat(Shared(self.parties[party].run.clone()), None)).to_vec();
         let run = if first == second { simulator.screen(&Scenario { steps, why: Why::Pair }).ok() } else { None };
         let mut faults = run.map(|run| checks::inspect(self.context, &run)).unwrap_or_default();
         for party in pair {

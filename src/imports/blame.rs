@@ -8,8 +8,9 @@ use ruff_python_ast::{Expr, helpers};
 
 use super::evaluator::{Eval, Evaluator, Mark};
 use super::frame::{InHand, Jump, Raised, Reason};
-use super::request::{Ability, Loader};
+use super::request::Loader;
 use super::value::{OriginKind, Value};
+use super::words::Ability;
 use crate::text;
 
 impl<'a, L: Loader> Evaluator<'a, L> {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Arguments, Frame, Sink};
 use super::heap::{Collection, Items, Kind, Lookup};
-use super::request::Ability;
 use super::request::Loader;
 use super::value::{Descriptor, HOLE, MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value};
+use super::words::Ability;
 
 pub(super) const NAMES: &str = "all any bool bytes callable classmethod compile delattr dict exec frozenset getattr \
     globals hasattr int isinstance issubclass iter len list locals next object print property range reversed set \

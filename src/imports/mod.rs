@@ -51,12 +51,12 @@ mod tests;
 mod unknowns;
 mod value;
 mod ways;
+mod words;
 
 pub use evaluator::{Evaluator, Extent, Outcome, World};
-pub use request::{
-    CompiledImport, Loader, OPENING_WORDS, Pattern, Refusal, Reply, Request, Requester, Site, opens_libraries,
-};
+pub use request::{CompiledImport, Loader, Pattern, Refusal, Reply, Request, Requester};
 pub use script::Script;
 pub use sequence::Sequence;
-pub use source::{LARGEST_SOURCE, Sources};
+pub use source::{LARGEST_SOURCE, Site, Sources};
 pub use start_up::added_folders;
+pub use words::{OPENING_WORDS, opens_libraries};

@@ -2,26 +2,11 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use aho_corasick::packed::Searcher;
-
+use super::source::Site;
 use super::value::HOLE;
 use crate::loader::Mode;
 use crate::text;
-
-/// Code cannot open a library unless it, or code that it calls, has one of these in its text.
-pub const OPENING_WORDS: [&str; 9] =
-    ["CDLL", "PyDLL", "cdll", "pydll", "LoadLibrary", "dlopen", "find_library", "load_library", "load_op_library"];
-
-pub fn opens_libraries(source: &[u8]) -> bool {
-    // The vectorised searcher is missing only on processors that it does not support.
-    static SEARCHER: LazyLock<Option<Searcher>> = LazyLock::new(|| Searcher::new(OPENING_WORDS));
-    match &*SEARCHER {
-        Some(searcher) => searcher.find(source).is_some(),
-        None => OPENING_WORDS.iter().any(|word| memchr::memmem::find(source, word.as_bytes()).is_some()),
-    }
-}
 
 pub trait Loader {
     fn load(&mut self, request: &Request, requester: &Requester) -> Reply;
@@ -175,34 +160,4 @@ pub struct Refusal {
     /// The name of a built-in exception.
     pub class: &'static str,
     pub message: String,
-}
-
-/// A statement of a file, to show.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Site {
-    pub file: PathBuf,
-    pub line: usize,
-    /// Its first line, and its place in that.
-    pub text: String,
-    pub range: Range<usize>,
-}
-
-/// What some text can do, with all that it names. Each includes those before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ability {
-    #[default]
-    Compute,
-    Import,
-    Open,
-}
-
-impl Ability {
-    /// What a text can do by its own words.
-    pub fn of_words(text: &str) -> Self {
-        match text {
-            _ if opens_libraries(text.as_bytes()) => Self::Open,
-            _ if text.contains("import") => Self::Import,
-            _ => Self::Compute,
-        }
-    }
 }

@@ -24,8 +24,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::evaluator::Evaluator;
 use super::frame::Arguments;
 use super::heap::Kind;
-use super::request::{Ability, Loader, OPENING_WORDS, Request, opens_libraries};
+use super::request::{Loader, Request};
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, SpaceId, Value};
+use super::words::{Ability, OPENING_WORDS, opens_libraries};
 
 /// A function that has taken this many steps in all, and has never imported or opened anything, is no longer followed.
 const FRUITLESS_STEPS: u64 = 2_000;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
 use elsa::sync::FrozenMap;
@@ -12,7 +12,7 @@ use ruff_python_parser::{Mode, ParseOptions};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::outline::{Cut, outline};
-use super::request::{Site, opens_libraries};
+use super::words::opens_libraries;
 use crate::files::{self, Content, FileId, Files};
 use crate::memo::Memo;
 use crate::text;
@@ -274,6 +274,16 @@ fn nests_too_deeply(code: &str) -> bool {
         }
     }
     true
+}
+
+/// A statement of a file, to show.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub file: PathBuf,
+    pub line: usize,
+    /// Its first line, and its place in that.
+    pub text: String,
+    pub range: Range<usize>,
 }
 
 #[cfg(test)]

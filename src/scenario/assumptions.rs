@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use super::limit::{Limit, Unseen};
 use super::run::{Assumption, Purpose};
 use super::session::{Attempt, Session};
 use crate::imports::Pattern;
@@ -13,7 +14,7 @@ use crate::python::{Native, NativeId};
 use crate::{knowledge, text};
 
 /// For one file, with those that its preloads need in turn.
-const MOST_PRELOADS: usize = 1024;
+const MOST_PRELOADS: usize = 512;
 
 impl Session<'_> {
     /// Opens a file, after whatever may be assumed to have come first.
@@ -25,10 +26,20 @@ impl Session<'_> {
         let environment = self.simulator.environment;
         loop {
             let failure = match self.dlopen(&native.path, mode) {
-                Err(failure) if tried.len() < MOST_PRELOADS => failure,
-                outcome => return outcome,
+                Err(failure) => failure,
+                opened => return opened,
             };
             let Some((id, global, why)) = self.preload_for(root, &failure, tried) else { return Err(failure) };
+            if tried.len() >= MOST_PRELOADS {
+                self.run.limits.push(Limit {
+                    file: root.location.clone(),
+                    reason: format!("over {MOST_PRELOADS} libraries would have to be loaded before it"),
+                    packages: vec![root.package],
+                    position: self.run.loads.len(),
+                    unseen: Unseen::Loads,
+                });
+                return Err(failure);
+            }
             tried.push(id);
             let (provider, mode) = (environment.native(id), Mode { global, ..Mode::default() });
             let opened = self.attempt(root, provider, mode, tried)?;

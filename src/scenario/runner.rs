@@ -69,8 +69,8 @@ impl<'a> Runner<'a> {
     /// The record of a scenario's process. An error says why that cannot be simulated.
     pub fn run(&mut self, scenario: &Scenario) -> Result<Arc<Run>, String> {
         let steps = &scenario.steps[..];
-        // Each pair of runs is replayed once, and there are too many pairs to keep.
-        if matches!(steps, [Step::Replay(..), Step::Replay(..)]) {
+        // Each pair of runs is repeated once, and there are too many pairs to keep.
+        if matches!(steps, [Step::Repeat(..), Step::Repeat(..)]) {
             return self.without_python(steps);
         }
         let simulator = self.simulator;
@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
                 let start = self.simulator.start_for(self.simulator.environment.native(*root))?;
                 (Session::fork(self.simulator, start), steps)
             }
-            [Step::Replay(run, _), ..] => (Session::fork(self.simulator, self.simulator.start_of(&run.0)?), steps),
+            [Step::Repeat(run, _), ..] => (Session::fork(self.simulator, self.simulator.start_of(&run.0)?), steps),
             _ => (Session::fork(self.simulator, self.simulator.start_of_interpreter()?), steps),
         };
         for step in rest {

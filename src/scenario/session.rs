@@ -80,7 +80,7 @@ impl<'a> Session<'a> {
                 self.begin(Action::Load(self.simulator.environment.native(*root).name()));
                 self.open_root(*root);
             }
-            Step::Replay(run, package) => self.replay(&run.0, *package),
+            Step::Repeat(run, package) => self.repeat(&run.0, *package),
             _ => {}
         }
     }
@@ -103,7 +103,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn replay(&mut self, run: &Run, package: Option<PackageId>) {
+    fn repeat(&mut self, run: &Run, package: Option<PackageId>) {
         let Some(action) = run.actions.last() else { return };
         self.begin(action.clone());
         self.run.variables.extend_from_slice(&run.variables);

@@ -31,7 +31,7 @@ pub enum Step {
     /// The same for every imported package that has libraries which nothing has opened.
     UseImported,
     /// Makes the successful loads of another run again: all of them, or those that one package's code makes.
-    Replay(Shared<Run>, Option<PackageId>),
+    Repeat(Shared<Run>, Option<PackageId>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -30,6 +30,7 @@ mod numpy;
 mod overwrites;
 mod preloads;
 mod project;
+mod replay;
 mod requirements;
 mod roots;
 mod rules;

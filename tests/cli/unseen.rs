@@ -206,3 +206,16 @@ fn an_extension_that_the_standard_library_lacks_fails_its_importers() {
     sandbox.check("python --import lzma").exits(1).prints("has no _lzma");
     sandbox.check("python --import shutil").exits(0);
 }
+
+#[test]
+fn assumed_preloads_past_the_most_are_a_gap() {
+    let sandbox = Sandbox::with(
+        r#"venv; library libpart000.so ''; mkdir -p $SITE/kit/libs
+        for n in {001..513}; do sed "s/libpart000/libpart$n/g" libpart000.so >$SITE/kit/libs/libpart$n.so; done
+        INIT='import ctypes, json, os
+for name in json.loads(json.dumps(os.listdir(__path__[0] + "/libs"))): ctypes.CDLL(__path__[0] + "/libs/" + name)
+from . import _core' package kit '' $SITE/kit/libs/*; env/bin/python -c 'import kit'"#,
+    );
+    sandbox.check("env").exits(0);
+    sandbox.check("env --fail-on-unchecked").exits(1);
+}

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use crate::checks::Context;
 use crate::files::Gap;
+use crate::imports::Pattern;
 use crate::python::PackageId;
 use crate::scenario::{Limit, Purpose, Run, Unseen};
 
@@ -26,7 +27,9 @@ pub(super) fn gaps(context: &Context, run: &Run, package: Option<PackageId>) -> 
 }
 
 fn is_gap(context: &Context, run: &Run, limit: &Limit) -> bool {
-    match limit.unseen {
+    match &limit.unseen {
+        // The library is taken to be the one that a later load needs, which is listed as an assumption.
+        Unseen::Library { pattern, .. } if has_assumed(run, pattern) => false,
         Unseen::Loads | Unseen::Restart | Unseen::Library { is_guarded: false, .. } => true,
         // A package that catches the failure, and has loaded something else, is taken to be able to do without.
         Unseen::Library { is_guarded: true, .. } => {
@@ -34,6 +37,10 @@ fn is_gap(context: &Context, run: &Run, limit: &Limit) -> bool {
         }
         Unseen::Imports => limit.packages.iter().any(|&package| has_untried_failure(context, run, package)),
     }
+}
+
+fn has_assumed(run: &Run, pattern: &Pattern) -> bool {
+    run.loads.iter().any(|load| load.purpose == Purpose::Assumed && pattern.matches(&load.request, None))
 }
 
 fn has_loaded_any(context: &Context, run: &Run, package: PackageId) -> bool {

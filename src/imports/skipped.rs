@@ -19,14 +19,14 @@ use ruff_python_ast::Stmt;
 use ruff_python_ast::helpers::StoredNameFinder;
 use ruff_python_ast::visitor::Visitor;
 use ruff_text_size::Ranged;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::evaluator::Evaluator;
 use super::frame::Arguments;
 use super::heap::Kind;
 use super::request::{Loader, Request};
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, SpaceId, Value};
-use super::words::{Ability, OPENING_WORDS, opens_libraries};
+use super::words::{Ability, OPENING_WORDS, dotted_names, opens_libraries, without_docstring};
 
 /// A function that has taken this many steps in all, and has never imported or opened anything, is no longer followed.
 const FRUITLESS_STEPS: u64 = 2_000;
@@ -157,21 +157,21 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn footprint(&self, text: &'a str, scope: &Scope<'a>) -> Footprint<'a> {
         let mut footprint = Footprint::default();
-        for line in text.lines().map(str::trim_start).filter(|line| !line.starts_with('#')) {
-            if line.starts_with("import ")
-                || (line.starts_with("from ") && line.contains(" import"))
-                || line.contains(": import ")
-            {
-                footprint.ability = footprint.ability.max(Ability::Import);
-            } else if let Some(names) = line.strip_prefix("global ") {
+        let text = without_docstring(text);
+        let mut seen = FxHashSet::with_capacity_and_hasher(text.len().min(1 << 12) / 16, FxBuildHasher);
+        for line in text.lines().map(str::trim_ascii_start).filter(|line| !line.starts_with('#')) {
+            if let Some(names) = line.strip_prefix("global ") {
                 footprint.globals.extend(names.split(',').map(|name| (scope.globals(), name.trim())));
             }
-        }
-        let is_part_of_name = |character: char| character.is_alphanumeric() || character == '_' || character == '.';
-        let mut seen = FxHashSet::default();
-        for name in text.split(|character| !is_part_of_name(character)).filter(|name| !name.is_empty()) {
-            if seen.insert(name) {
-                self.add_name(name, text, scope, &mut footprint);
+            for name in dotted_names(line) {
+                if name == "import" {
+                    let is_statement = line.starts_with("import ") || line.starts_with("from ");
+                    if is_statement || line.contains(": import ") {
+                        footprint.ability = footprint.ability.max(Ability::Import);
+                    }
+                } else if seen.insert(name) {
+                    self.add_name(name, text, scope, &mut footprint);
+                }
             }
         }
         footprint

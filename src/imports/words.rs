@@ -36,3 +36,24 @@ impl Ability {
         }
     }
 }
+
+/// Each run of the characters of a name and of dots, such as `os.path.join`.
+pub(super) fn dotted_names(text: &str) -> impl Iterator<Item = &str> {
+    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | 0x80..);
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + text.as_bytes()[end..].iter().position(is_part)?;
+        end = start + text.as_bytes()[start..].iter().take_while(|byte| is_part(byte)).count();
+        text.get(start..end)
+    })
+}
+
+/// A function's body without its docstring, which is often most of it and runs nothing.
+pub(super) fn without_docstring(body: &str) -> &str {
+    let code = body.trim_ascii_start();
+    let Some(rest) = code.strip_prefix('r').unwrap_or(code).strip_prefix("\"\"\"") else { return body };
+    let end = memchr::memmem::find(rest.as_bytes(), b"\"\"\"");
+    // An end that is escaped, or that the statement goes on after, is left for the search.
+    let after = end.filter(|&end| !rest[..end].ends_with('\\')).map(|end| &rest[end + 3..]);
+    after.filter(|after| after.starts_with('\n')).unwrap_or(body)
+}

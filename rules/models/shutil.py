@@ -8,7 +8,7 @@ from .target import is_sure, join, kind, prefix, unknown
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def which(cmd: str, mode: int = 1, path: str | None = None) -> str | None:
+def which(cmd: str, mode: int = 1, path: str | None = None) -> object:
     """Only that a program is absent is known: a file that is there may not be executable."""
     if path is None:
         path = environ.get("PATH", "")

@@ -265,7 +265,8 @@ impl Planner<'_, '_> {
         let native = self.context.environment.native(root);
         let Some((entry, run)) = self.entry_around(native.module.as_ref().unwrap_or(&native.top)) else { return };
         // Where the package's recipe fails, the screen has said all that there is to say.
-        if !self.plan.tried.contains(&root) && !(screen.run.has_failed() && run.has_failed()) {
+        let is_said = screen.run.has_failed() && run.has_failed();
+        if !self.plan.tried.contains(&root) && !is_said {
             self.follow(vec![Step::Import(entry.clone()), Step::Load(root)], Why::Unreached(root));
         }
     }

@@ -32,10 +32,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if template.contains(HOLE) {
             return Ok(Value::derived([&Value::text(template), operand]));
         }
-        let mut values = match operand {
-            Value::Tuple(values) => values.to_vec().into_iter(),
-            _ => vec![operand.clone()].into_iter(),
-        };
+        let values = if let Value::Tuple(values) = operand { values } else { std::slice::from_ref(operand) };
+        let mut values = values.iter().cloned();
         // An unknown operand may be a tuple of any length, and a dictionary need not be used at all.
         let is_counted = self.heap.type_name(operand).is_some() && !matches!(operand, Value::Dict(_) | Value::List(_));
         let (mut text, mut rest) = (String::new(), template);

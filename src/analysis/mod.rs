@@ -37,7 +37,7 @@ use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
 use crate::scenario::{Assumption, Declared, FileFacts, Run, Runner, Simulator, Why};
 use crate::timing;
-use crate::verdict::{Finding, Reach, Verdict};
+use crate::verdict::{Finding, Reach, Verdict, grade};
 pub use basis::Basis;
 use evidence::Circumstances;
 use inspected::{Inspected, Judged};
@@ -204,7 +204,9 @@ fn conclude(context: &Context, mut judged: Vec<Judged>, runs: &[&Arc<Run>]) -> V
         }));
     }
     // Packages that import one another repeat each other's faults. Each is kept once, as its own package shows it.
-    judged.sort_by_cached_key(|judged| (Reverse(judged.evidence.reach), is_met_through_another(context, judged)));
+    judged.sort_by_cached_key(|judged| {
+        (Reverse((grade(judged.evidence).0, judged.evidence.reach)), is_met_through_another(context, judged))
+    });
     let mut known = FxHashSet::default();
     for one in judged {
         let importer = one.fault.load.and_then(|load| one.run.loads[load].importer);

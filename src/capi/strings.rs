@@ -27,6 +27,14 @@ impl<'a> PythonStrings<'a> {
         Some(Self { file, table, constants: constants.map(|constants| constants.bytes) })
     }
 
+    /// The dotted names that start in a certain way. A name in the table may end anywhere, so each of its beginnings counts.
+    pub fn names_starting(&self, start: &str) -> Vec<&str> {
+        let constants = runs_starting(self.constants.as_deref().unwrap_or_default(), start);
+        let beginnings = |run: &'_ str| start.len() + 1..=run.len();
+        let table = runs_starting(&self.table, start).into_iter();
+        table.flat_map(|run| beginnings(run).map(move |end| &run[..end])).chain(constants).collect()
+    }
+
     /// Whether a name is one of the strings, or the end of one: a linker stores a string as the tail of another.
     pub fn has(&self, name: &str) -> bool {
         let terminated = format!("{name}\0");
@@ -36,6 +44,14 @@ impl<'a> PythonStrings<'a> {
         };
         is_constant || memmem::find(&self.table, name.as_bytes()).is_some()
     }
+}
+
+/// Each run of the characters of a dotted name, from where `start` stands in it.
+fn runs_starting<'b>(bytes: &'b [u8], start: &str) -> Vec<&'b str> {
+    const LONGEST_NAME: usize = 255;
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
+    let run = |at: usize| &bytes[at..at + bytes[at..].iter().take(LONGEST_NAME).take_while(is_part).count()];
+    memmem::find_iter(bytes, start).filter_map(|at| str::from_utf8(run(at)).ok()).collect()
 }
 
 /// Those of some modules that a Cython module takes types or functions from, which it does whenever it starts.

@@ -82,11 +82,18 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
-    /// A `raise` in a handler is about the exception in hand. If that has nothing to do with a load, it may be about
+    /// The failed loads that the running module is handling. If a fallback fails too, the first failure is to blame.
+    pub(super) fn causes_in_hand(&self) -> Vec<usize> {
+        let mut in_hand = self.handling.iter().skip(self.importer.outer_handling).map(|in_hand| &in_hand.raised.causes);
+        in_hand.rfind(|causes| !causes.is_empty()).cloned().unwrap_or_default()
+    }
+
+    /// A `raise` in a handler is about the exceptions in hand. If those have nothing to do with a load, it may be about
     /// the loads that the handler itself has tried.
     pub(super) fn causes_in_handler(&self, in_hand: &InHand) -> Vec<usize> {
-        if !in_hand.raised.causes.is_empty() {
-            return in_hand.raised.causes.clone();
+        let causes = self.causes_in_hand();
+        if !causes.is_empty() {
+            return causes;
         }
         let tried = self.misses.get(in_hand.first_miss..).unwrap_or_default();
         let mut causes = self.recent_misses();

@@ -83,6 +83,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if self.may_catch(&exception, first_handler) {
             return self.raise(Raised { exception, causes: Vec::new() });
         }
+        // A failed load is not swallowed by a handler whose fallback is absent.
+        let causes = self.causes_in_hand();
+        if !causes.is_empty() && !name.contains('.') {
+            return self.raise(Raised { exception, causes });
+        }
         if knowledge::python().is_standard_extension(name) {
             self.request(Request::StandardExtension(name.to_string()))?;
         }

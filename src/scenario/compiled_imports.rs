@@ -3,7 +3,7 @@
 //! A name among its strings is a module that it *may* import: the same string can serve a function that nothing calls.
 //! What Cython's start-up code imports for a `cimport` is sure. Telling the two apart takes reading machine code, and
 //! finding names in Cython's compressed table takes inflating that. Both are done only where they can change a
-//! verdict, which is where the module leads to an extension that cannot load.
+//! verdict, which is where its package or a dependency has an extension that cannot load.
 
 use std::sync::Arc;
 
@@ -27,8 +27,13 @@ impl Session<'_> {
         let dependencies = requirements.filter_map(|wanted| environment.installed(&wanted.name));
         for package in text::distinct([native.package].into_iter().chain(dependencies)) {
             let ways = self.ways_to_failing_extensions(package);
-            if !ways.is_empty() {
-                let named = named_among(environment, native, file, &ways);
+            if !ways.is_empty()
+                && let Some(strings) = capi::PythonStrings::read(file)
+            {
+                let mut named = named_among(environment, native, &strings, &ways);
+                if package == native.package {
+                    named.extend(self.named_own_modules(native, &strings));
+                }
                 is_at_stake |= !named.is_empty();
                 names.extend(named);
             }
@@ -37,6 +42,14 @@ impl Session<'_> {
         names.retain(|name| native.module.as_ref() != Some(name));
         let sure = if is_at_stake { capi::cimported(file, &names) } else { Vec::new() };
         names.into_iter().map(|module| CompiledImport { is_sure: sure.contains(&module), module }).collect()
+    }
+
+    /// The source modules of its package that an extension names. Any of them may lead on to another extension.
+    fn named_own_modules(&self, native: &Native, strings: &capi::PythonStrings) -> Vec<String> {
+        let modules = self.simulator.modules_of(native.package);
+        let mut names = strings.names_starting(&format!("{}.", native.top));
+        names.retain(|name| modules.has(name) && !is_around(name, native));
+        names.into_iter().map(str::to_owned).collect()
     }
 
     /// The other extensions of its package that an extension has the full name of.
@@ -73,21 +86,28 @@ impl Session<'_> {
 }
 
 /// The modules that an extension names: in full, or as a relative import does an extension beside it.
-fn named_among(environment: &Environment, native: &Native, file: &ElfFile, ways: &[String]) -> Vec<String> {
-    let Some(strings) = capi::PythonStrings::read(file) else { return Vec::new() };
+fn named_among(
+    environment: &Environment,
+    native: &Native,
+    strings: &capi::PythonStrings,
+    ways: &[String],
+) -> Vec<String> {
     let own = native.module.as_deref().unwrap_or_default();
     let own_package = own.rsplit_once('.').map_or("", |(package, _)| package);
     let mut named = Vec::new();
     for module in ways {
         let (package, last) = module.rsplit_once('.').unwrap_or(("", module));
-        // The packages around an extension are being imported already.
-        let is_around = own.strip_prefix(module).is_some_and(|rest| rest.starts_with('.'));
         let is_beside = package == own_package && environment.extension(module).is_some();
-        if !is_around && (strings.has(module) || (is_beside && strings.has(last))) {
+        if !is_around(module, native) && (strings.has(module) || (is_beside && strings.has(last))) {
             named.push(module.clone());
         }
     }
     named
+}
+
+/// The packages around an extension are being imported already.
+fn is_around(package: &str, native: &Native) -> bool {
+    native.module.as_ref().and_then(|own| own.strip_prefix(package)).is_some_and(|rest| rest.starts_with('.'))
 }
 
 /// The strings of a file that are dotted names below `top`.

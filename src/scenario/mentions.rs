@@ -65,6 +65,10 @@ impl Modules {
         Self { tree: environment.files.clone(), files, openers: OnceLock::new(), imports: OnceLock::new() }
     }
 
+    pub fn has(&self, module: &str) -> bool {
+        self.files.binary_search_by(|(name, _)| name.as_str().cmp(module)).is_ok()
+    }
+
     /// The modules whose text names a way to open a library.
     pub fn openers(&self) -> &[String] {
         self.openers.get_or_init(|| {

@@ -141,6 +141,23 @@ fn an_extension_that_compiled_code_may_import_is_a_warning() {
 }
 
 #[test]
+fn compiled_code_may_reach_an_extension_through_any_number_of_modules() {
+    let sandbox = kit("'from . import _first'");
+    sandbox.ok(r#"extension kit._first '__attribute__((constructor)) static void first(void) {
+          if (!PyImport_ImportModule("kit.near")) { PyErr_Print(); exit(1); } }'
+        write $SITE/kit/near.py 'from . import far'; write $SITE/kit/far.py 'from . import _core'; record kit 1.0 kit"#);
+    sandbox.run("env/bin/python -c 'import kit'").exits(1).complains("libgone.so.1");
+    sandbox.check("env").finds(&["warning missing-library kit"]);
+}
+
+#[test]
+fn a_swallowed_failure_is_not_hidden_by_a_note_of_the_same_cause() {
+    let sandbox = kit("'try: from . import _core' 'except ImportError: pass'");
+    sandbox.ok("write $SITE/kit/tool.py 'import ctypes' 'from . import _core' 'ctypes.CDLL(None)'; record kit 1.0 kit");
+    sandbox.check("env").finds(&["warning missing-library kit"]);
+}
+
+#[test]
 fn a_class_that_cannot_be_used_without_its_library_is_a_warning() {
     let sandbox = Sandbox::with(
         r#"venv; write $SITE/codec.py 'import ctypes.util' 'class Codec:' '    def __init__(self, path=None):' \

@@ -163,6 +163,12 @@ pub fn demangled(symbol: &str) -> String {
     if is_whole { spelled.text } else { symbol.to_owned() }
 }
 
+/// A demangled name without spaces, in a spelling that both `std::string` ABIs share.
+pub fn without_string_abi(name: &str) -> String {
+    let plain = name.replace("[abi:cxx11]", "").replace("__cxx11::", "").replace(' ', "");
+    plain.replace("std::basic_string<char,std::char_traits<char>,std::allocator<char>>", "std::string")
+}
+
 /// Text that refuses to grow past a limit.
 struct Bounded {
     text: String,

@@ -11,9 +11,9 @@ use super::scope::Scope;
 use super::{batches, limits, suppliers};
 use crate::checks::{Context, Fault, Party};
 use crate::files::Gap;
-use crate::loader::Mode;
+use crate::loader::{Mode, ObjectId};
 use crate::python::{NativeId, PackageId};
-use crate::scenario::{Assumption, Purpose, Refuser, Run, Runner, Scenario, Shared, Step, Why};
+use crate::scenario::{Assumption, Purpose, Refuser, Run, Runner, Scenario, Shared, Sign, Step, Why};
 use crate::verdict::{Order, Reach, Severity, grade};
 
 /// What one package has come to.
@@ -80,7 +80,8 @@ fn screen_roots(context: &Context, package: PackageId) -> (Vec<(NativeId, Inspec
 fn screen(context: &Context, root: NativeId) -> Result<Inspected, String> {
     let scenario = context.simulator.screen_of(root);
     let run = context.simulator.screen(&scenario)?;
-    Ok(match context.environment.native(root).is_in_focus {
+    let native = context.environment.native(root);
+    Ok(match native.is_in_focus || context.environment.host.as_ref() == Some(&native.location) {
         true => Inspected::of(context, run, scenario.why),
         false => Inspected { why: scenario.why, run, faults: Arc::default() },
     })
@@ -113,7 +114,7 @@ fn judge(context: &Context, runner: &mut Runner, plan: &Plan, is_undeclared: boo
             let evidence = evidence::of(context, run, fault, circumstances);
             let fault = supplier.map_or_else(|| fault.clone(), |supplier| suppliers::told(fault, &supplier));
             let judged = Judged { run: run.clone(), fault, evidence };
-            if matches!(why, Why::Screen(_)) || concerns(context, plan.package, &judged) {
+            if matches!(why, Why::Screen(_) | Why::PlugIn) || concerns(context, plan.package, &judged) {
                 alone.judged.push(judged);
             }
         }
@@ -174,6 +175,9 @@ fn own_roots<'r>(
 /// their screens do, by name, globally or after a preload, what that code loads takes part as one.
 fn parties(context: &Context, plan: &Plan) -> Vec<Party> {
     let Context { environment, simulator, .. } = context;
+    if environment.interpreter.is_none() {
+        return plug_in_parties(context);
+    }
     let mut parties = Vec::new();
     let mut covered = rustc_hash::FxHashSet::default();
     for inspected in &plan.followed {
@@ -202,6 +206,19 @@ fn parties(context: &Context, plan: &Plan) -> Vec<Party> {
         if is_opened && screen.run.has_loaded(*root) && (screen.loads_well(*root) || !plan.tried.contains(root)) {
             parties.push(Party { root: *root, run: screen.run.clone() });
         }
+    }
+    parties
+}
+
+/// Libraries that nothing is seen to load together are no pair, so without Python only plug-ins take part. One that
+/// merely lies beside a program does only if that program opens anything.
+fn plug_in_parties(context: &Context) -> Vec<Party> {
+    let mut parties = Vec::new();
+    for plug_in in context.simulator.plug_ins().iter() {
+        let is_opened =
+            plug_in.sign != Sign::OnlyProgram || plug_in.run.process[ObjectId::PROGRAM].image.file.calls_dlopen();
+        let root = plug_in.root().filter(|&root| is_opened && plug_in.run.has_loaded(root));
+        parties.extend(root.map(|root| Party { root, run: plug_in.run.clone() }));
     }
     parties
 }

@@ -5,10 +5,11 @@ use crate::python::PackageId;
 use crate::scenario::{Action, Run};
 use crate::text;
 
-/// Whether a fault about files concerns what was imported. The user's own files always do.
+/// Whether a fault about files concerns what was imported. The user's own files and the host always do.
 pub(super) fn concerns(context: &Context, run: &Run, fault: &Fault) -> bool {
     let owners = text::distinct(fault.objects.iter().filter_map(|path| context.environment.owner(path)));
-    owners.into_iter().any(|package| is_imported(context, run, package))
+    context.environment.host.as_ref().is_some_and(|host| fault.objects.contains(host))
+        || owners.into_iter().any(|package| is_imported(context, run, package))
 }
 
 fn is_imported(context: &Context, run: &Run, package: PackageId) -> bool {

@@ -6,6 +6,7 @@
 
 use std::ffi::OsString;
 
+use super::programs;
 use crate::checks::{self, Change, Context, Fault, Harm};
 use crate::knowledge::{self, Role};
 use crate::loader::LoadError;
@@ -40,16 +41,19 @@ pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Cir
             if is_in_doubt(context, run, fault, index) {
                 reach = reach.min(Reach::Uncertain);
             }
+            if fault.harm == Harm::UnboundCall {
+                reach = reach.min(programs::of_unbound_call(context, run, fault, index));
+            }
             let reach = within_scenario(context, run, fault, index, circumstances.why, reach);
             within_package(context, run, fault, index, circumstances, reach)
         }
     };
-    with_reach(fault, reach, circumstances.order)
+    with_reach(context, fault, reach, circumstances.order)
 }
 
 /// The evidence of a fault about files, which is there whatever loads them.
-pub(super) fn of_files(fault: &Fault, is_undeclared: bool) -> Evidence {
-    with_reach(fault, if is_undeclared { Reach::Undeclared } else { Reach::Certain }, Order::Fixed)
+pub(super) fn of_files(context: &Context, fault: &Fault, is_undeclared: bool) -> Evidence {
+    with_reach(context, fault, if is_undeclared { Reach::Undeclared } else { Reach::Certain }, Order::Fixed)
 }
 
 /// A conflict that both orders have is as sure as the less sure of them.
@@ -58,22 +62,28 @@ pub(super) fn of_both_orders(shown: Evidence, [one, other]: [Evidence; 2]) -> Ev
 }
 
 /// The worst that following the imports of a pair can show.
-pub(super) fn at_worst(fault: &Fault) -> Evidence {
-    with_reach(fault, Reach::Certain, Order::Both)
+pub(super) fn at_worst(context: &Context, fault: &Fault) -> Evidence {
+    with_reach(context, fault, Reach::Certain, Order::Both)
 }
 
-fn with_reach(fault: &Fault, reach: Reach, order: Order) -> Evidence {
+fn with_reach(context: &Context, fault: &Fault, reach: Reach, order: Order) -> Evidence {
     let is_soname_clash = fault.rule.is_soname_clash() || fault.also.iter().any(|rule| rule.is_soname_clash());
-    Evidence { harm: fault.harm, reach, order, breaks_requirement: fault.breaks_requirement, is_soname_clash }
+    let has_python = context.environment.interpreter.is_some();
+    Evidence {
+        harm: fault.harm,
+        reach,
+        order,
+        breaks_requirement: fault.breaks_requirement,
+        is_soname_clash,
+        has_python,
+    }
 }
 
 /// The reach of a root that the scenario opens, and that no code was seen to open.
 fn of_root(context: &Context, why: Why) -> Reach {
-    let environment = context.environment;
     match why {
         Why::Declared => Reach::Certain,
-        Why::Pair if environment.interpreter.is_none() => Reach::Certain,
-        Why::Pair => Reach::Uncertain,
+        Why::Pair | Why::PlugIn => Reach::Uncertain,
         Why::Screen(root) => of_screened_root(context, root),
         Why::Package | Why::PublicModule | Why::OnUse | Why::Unreached(_) => Reach::PublicModule,
     }
@@ -85,7 +95,7 @@ fn of_screened_root(context: &Context, root: NativeId) -> Reach {
     let native = environment.native(root);
     match native.kind {
         _ if environment.package(native.package).is_standard_library => Reach::StandardLibrary,
-        _ if environment.interpreter.is_none() => Reach::Certain,
+        _ if environment.interpreter.is_none() => programs::of_root(context, root),
         // A file that the user names, and that lies in no package, is there to be opened.
         _ if environment.is_named(root) && context.simulator.is_for_interpreter(native) => Reach::Certain,
         Kind::Extension | Kind::Invisible => Reach::PublicModule,
@@ -103,7 +113,7 @@ fn of_load(context: &Context, run: &Run, fault: &Fault, index: usize, of_root: R
         load.subject.is_some_and(|id| environment.package(environment.native(id).package).is_standard_library);
     match (load.purpose, load.fate) {
         _ if is_root && of_root == Reach::Unreached => of_root,
-        (Purpose::Deferred(rule, _), _) if fault.harm.is_failure() => match rule.role {
+        (Purpose::Deferred(rule, _), _) if fault.harm.breaks_file() => match rule.role {
             Role::Part => Reach::Part,
             // A user who has installed the library that it lacks wants it.
             Role::Optional
@@ -116,6 +126,7 @@ fn of_load(context: &Context, run: &Run, fault: &Fault, index: usize, of_root: R
         },
         _ if is_root => of_root,
         (Purpose::StartUp, _) => Reach::Certain,
+        _ if run.program().is_some() => programs::of_load(context, run, fault, index),
         _ if load.is_on_use => on_use(context, run, fault, index),
         (_, Some(Fate::EndsImport)) if fault.harm.raises() => Reach::Certain,
         (_, Some(Fate::MayEndImport)) if fault.harm.raises() && !is_for_another_system(run, index) => Reach::Uncertain,
@@ -150,7 +161,7 @@ fn within_scenario(context: &Context, run: &Run, fault: &Fault, index: usize, wh
             let most = if is_public && !run.has_failed() { Reach::PublicModule } else { Reach::Unreached };
             if fault.harm.is_immediate() || !native.is_module() { reach.min(most) } else { reach }
         }
-        Why::Declared | Why::Screen(_) | Why::Package | Why::OnUse | Why::Pair => reach,
+        Why::Declared | Why::Screen(_) | Why::Package | Why::OnUse | Why::PlugIn | Why::Pair => reach,
     }
 }
 

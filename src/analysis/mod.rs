@@ -18,6 +18,7 @@ mod limits;
 mod orders;
 mod pairs;
 mod plan;
+mod programs;
 mod scope;
 mod story;
 mod suppliers;
@@ -118,7 +119,7 @@ fn judge_within(
     let alone = conclude_alone(context, alone, declared.is_some());
     let findings = timing::phase("files", || checks::inspect_files(context)).into_iter().map(|fault| {
         let is_undeclared = declared.as_ref().is_some_and(|run| !declared::concerns(context, run, &fault));
-        let evidence = evidence::of_files(&fault, is_undeclared);
+        let evidence = evidence::of_files(context, &fault, is_undeclared);
         story::finding(context, None, fault, evidence)
     });
     let findings = findings.collect();

@@ -7,13 +7,16 @@ use rustc_hash::FxHashMap;
 use super::evidence::{self, Circumstances};
 use super::inspected::{Inspected, Judged};
 use crate::checks::{Context, Fault, Party};
-use crate::scenario::{Action, Runner, Scenario, Step, Why};
+use crate::python::NativeId;
+use crate::scenario::{Action, Purpose, Runner, Scenario, Step, Why};
 use crate::text;
 use crate::verdict::{Order, Reach};
 
 /// What a user does to bring one party into a process.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Entrance {
+    /// The program that opens it, if it is a plug-in.
+    host: Option<NativeId>,
     steps: Vec<Step>,
     /// The use of a function that opens the party's root. Use comes after all the imports.
     on_use: Option<Step>,
@@ -22,6 +25,11 @@ pub(super) struct Entrance {
 impl Entrance {
     /// A plain import of the package tells the story best. A deep entrance goes as far as the root.
     pub fn of(context: &Context, party: &Party, is_deep: bool) -> Self {
+        if let host @ Some(_) = party.run.program() {
+            let opened = party.run.loads.iter().filter(|load| load.purpose == Purpose::PlugIn);
+            let steps = opened.map(|load| Step::PlugIn(load.request.clone(), load.mode)).collect();
+            return Self { host, steps, on_use: None };
+        }
         let environment = context.environment;
         let native = environment.native(party.root);
         let imported = party.run.actions.first().and_then(Action::module);
@@ -29,10 +37,10 @@ impl Entrance {
             imported.filter(|module| environment.finder.module(module).is_some_and(|found| found.file.is_some()));
         let entry = imported.and_then(|module| environment.outermost(module)).or_else(|| environment.entry_of(native));
         let Some(entry) = entry.filter(|_| context.simulator.is_for_interpreter(native)) else {
-            return Self { steps: vec![Step::Open(party.root)], on_use: None };
+            return Self { host: None, steps: vec![Step::Open(party.root)], on_use: None };
         };
         if !is_deep {
-            return Self { steps: vec![Step::Import(entry)], on_use: None };
+            return Self { host: None, steps: vec![Step::Import(entry)], on_use: None };
         }
         let inner = imported.filter(|module| *module != entry).or(environment.public_module(native));
         Self::deep(party, inner.map_or(entry, str::to_owned))
@@ -42,9 +50,9 @@ impl Entrance {
         let root = party.root;
         if party.run.own_load(root).is_some_and(|load| party.run.loads[load].is_on_use) {
             let on_use = Step::Use(text::stem(&module).to_owned(), vec![root]);
-            return Self { steps: vec![Step::Import(module)], on_use: Some(on_use) };
+            return Self { host: None, steps: vec![Step::Import(module)], on_use: Some(on_use) };
         }
-        Self { steps: vec![Step::Import(module), Step::Load(root)], on_use: None }
+        Self { host: None, steps: vec![Step::Import(module), Step::Load(root)], on_use: None }
     }
 }
 
@@ -52,7 +60,8 @@ impl Entrance {
 pub(super) fn scenario(entrances: &[&Entrance]) -> Scenario {
     let imports = entrances.iter().flat_map(|entrance| &entrance.steps);
     let uses = entrances.iter().flat_map(|entrance| &entrance.on_use);
-    Scenario { steps: imports.chain(uses).cloned().collect(), why: Why::Pair }
+    let start = entrances.first().and_then(|entrance| entrance.host).map(Step::Start);
+    Scenario { steps: start.into_iter().chain(imports.chain(uses).cloned()).collect(), why: Why::Pair }
 }
 
 /// The orders that have been followed for one cause, each inspected once.
@@ -88,7 +97,11 @@ impl<'o, 'a> Orders<'o, 'a> {
         let both = [forward.evidence, reversed.evidence];
         let clearer = std::cmp::max_by_key(reversed, forward, |judged| judged.fault.clarity);
         let evidence = evidence::of_both_orders(clearer.evidence, both);
-        Some(Judged { evidence, fault: clearer.fault.detail("Swapping the imports only moves the damage."), ..clearer })
+        let detail = match first.host {
+            Some(_) => "Opening them in the other order only moves the damage.",
+            None => "Swapping the imports only moves the damage.",
+        };
+        Some(Judged { evidence, fault: clearer.fault.detail(detail), ..clearer })
     }
 
     fn worst(&mut self, entrances: &[&Entrance], order: Order, is_wanted: &dyn Fn(&Fault) -> bool) -> Option<Judged> {

@@ -107,13 +107,22 @@ impl Screens<'_> {
         self.context.environment.native(self.parties[party].root).package
     }
 
+    /// The loads of two parties in one process. `None` if only one of them is for the interpreter.
+    fn scenario(&self, pair: [usize; 2]) -> Option<Scenario> {
+        let Context { environment, simulator, .. } = self.context;
+        let parties = pair.map(|party| &self.parties[party]);
+        if parties[0].run.program().is_some() {
+            let [first, second] = parties.map(|party| Entrance::of(self.context, party, false));
+            return Some(orders::scenario(&[&first, &second]));
+        }
+        let [first, second] = parties.map(|party| simulator.is_for_interpreter(environment.native(party.root)));
+        let steps = parties.map(|party| Step::Repeat(Shared(party.run.clone()), None)).to_vec();
+        (first == second).then_some(Scenario { steps, why: Why::Pair })
+    }
+
     /// The faults of a pair that neither party has alone.
     fn new_faults(&self, pair: [usize; 2]) -> Vec<Fault> {
-        let Context { environment, simulator, .. } = self.context;
-        let [first, second] =
-            pair.map(|party| simulator.is_for_interpreter(environment.native(self.parties[party].root)));
-        let steps = pair.map(|party| Step::Repeat(Shared(self.parties[party].run.clone()), None)).to_vec();
-        let run = if first == second { simulator.screen(&Scenario { steps, why: Why::Pair }).ok() } else { None };
+        let run = self.scenario(pair).and_then(|scenario| self.context.simulator.screen(&scenario).ok());
         let mut faults = run.map(|run| checks::inspect(self.context, &run)).unwrap_or_default();
         for party in pair {
             let old = || self.alone.get_or(&party, || checks::inspect(self.context, &self.parties[party].run).into());
@@ -144,14 +153,14 @@ impl<'c, 'a> Confirmation<'c, 'a> {
     fn finding(&mut self, suspect: &Suspect) -> Option<Finding> {
         let context = self.screens.context;
         let Suspect { fault, party, .. } = suspect;
-        let ceiling = grade(evidence::at_worst(fault)).0;
+        let ceiling = grade(evidence::at_worst(context, fault)).0;
         let is_named = self.named.contains(&self.screens.package(*party));
         if let Some(&known) = self.causes.get(&fault.causes)
             && (grade(known).0 >= ceiling || (is_named && self.has_safe_reverse(suspect, known)))
         {
             // This root only adds to the list of those that the cause hurts.
             let root = self.screens.parties[*party].root;
-            return fault.harm.is_failure().then(|| story::further_victim(context, fault.clone(), root, known));
+            return fault.harm.breaks_file().then(|| story::further_victim(context, fault.clone(), root, known));
         }
         let (rival, judged) = self.confirm(suspect)?;
         let worst = self.causes.entry(fault.causes.clone()).or_insert(judged.evidence);

@@ -7,6 +7,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::inspected::Inspected;
@@ -21,7 +22,7 @@ pub(super) struct Plan {
     pub package: PackageId,
     /// Each root by itself.
     pub screens: Vec<(NativeId, Inspected)>,
-    /// The scenarios in which its Python code was followed.
+    /// The scenarios in which its Python code was followed, or in which a program opens a plug-in.
     pub followed: Vec<Inspected>,
     /// The roots that those have tried. The screen of such a root no longer counts.
     pub tried: FxHashSet<NativeId>,
@@ -46,6 +47,22 @@ impl Plan {
             gaps: Vec::new(),
         }
     }
+
+    /// All the files of a target without Python are one package. A plug-in's screen gives way to its run in its host.
+    fn add_plug_ins(&mut self, context: &Context) {
+        let plug_ins = context.simulator.plug_ins();
+        self.followed =
+            plug_ins.par_iter().map(|plug_in| Inspected::of(context, plug_in.run.clone(), Why::PlugIn)).collect();
+        for plug_in in plug_ins.iter() {
+            let Some(root) = plug_in.root() else { continue };
+            self.tried.insert(root);
+            if plug_in.steps.len() > 1 {
+                let host = context.environment.native(plug_in.host).name();
+                let reason = format!("{host} is taken to open the plug-ins that define its symbols before it");
+                self.assumptions.push(Assumption { path: context.environment.native(root).location.clone(), reason });
+            }
+        }
+    }
 }
 
 pub(super) fn make(
@@ -56,6 +73,10 @@ pub(super) fn make(
 ) -> Plan {
     let environment = context.environment;
     let mut plan = Plan::of_screens(context, package, screens);
+    if environment.interpreter.is_none() {
+        plan.add_plug_ins(context);
+        return plan;
+    }
     if environment.package(package).is_standard_library || !environment.is_package_in_focus(package) {
         return plan;
     }

@@ -40,7 +40,7 @@ pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, eviden
         finding.import_path = text::distinct(
             subjects.filter_map(|id| environment.extra_path_for(environment.native(id))).map(PathBuf::from),
         );
-        if finding.fault.harm.is_failure() {
+        if finding.fault.harm.breaks_file() {
             finding.subject = load.subject.map(|id| environment.native(id).location.clone());
             finding.files = finding.subject.iter().map(|path| stable_name(context, path)).collect();
             let importer = || Some(environment.package(load.importer?).distribution.name.clone());
@@ -127,6 +127,16 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
     let environment = context.environment;
     if failing.purpose == Purpose::StartUp {
         return vec![Statement::Run(failing.request.clone())];
+    }
+    if run.program().is_some() {
+        let earlier = run.loads.iter().skip(1).take(fault.load.unwrap_or(0));
+        let opened =
+            earlier.filter(|load| load.purpose == Purpose::PlugIn || (load.mode.global && load.outcome.is_ok()));
+        let opened = opened.map(|load| match &load.outcome {
+            Ok(opened) => Statement::Open(run.process[opened.root].image.location.clone(), load.mode.global),
+            Err(_) => Statement::Open(load.request.clone(), load.mode.global),
+        });
+        return [Statement::Run(run.loads[0].request.clone())].into_iter().chain(opened).collect();
     }
     if fault.probe == Probe::File {
         return vec![Statement::Open(failing.request.clone(), false)];

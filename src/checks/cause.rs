@@ -52,6 +52,10 @@ pub enum Cause {
     Limit(String, String),
     /// The owner of a file that uses more of Python than the stable ABI of its tag.
     StableAbi(String),
+    /// A file that holds an embedded Python, whose C API is not in the global scope.
+    PythonApi(String),
+    /// A library that registers something, and that no program loads.
+    Unlinked(String),
 }
 
 impl Cause {

@@ -78,7 +78,7 @@ impl<'r> Claim<'r> {
     }
 }
 
-/// A root, and a process in which it loads with no other package's help.
+/// A root, and a process in which it loads with no other package's help. For a plug-in, that is its program's.
 #[derive(Clone)]
 pub struct Party {
     pub root: NativeId,
@@ -138,8 +138,13 @@ fn claims<'r>(context: &Context, run: &'r Run) -> Vec<(usize, Claim<'r>)> {
     claims
 }
 
-/// What one import brings: a package, or one module of the standard library or one library of a tree.
-type Unit = (PackageId, Option<NativeId>);
+/// What comes into a process at once.
+#[derive(PartialEq, Eq, Hash)]
+enum Unit {
+    Package(PackageId),
+    StandardModule(NativeId),
+    PlugIn { host: NativeId, root: NativeId },
+}
 
 /// A file with keys, and the parties that bring it.
 struct Holder<'r> {
@@ -277,16 +282,19 @@ impl Index<'_> {
         let mut rivals = firsts.to_vec();
         // Within one package, its own code decides the order.
         rivals.retain(|&rival| self.unit(rival) != self.unit(party) && (is_in_focus(rival) || is_in_focus(party)));
+        // Plug-ins meet only in a program that opens both.
+        rivals.retain(|&rival| self.parties[rival].run.program() == self.parties[party].run.program());
         (!rivals.is_empty()).then_some(Contest { party, rivals })
     }
 
     fn unit(&self, party: usize) -> Unit {
-        let (environment, root) = (self.context.environment, self.parties[party].root);
-        let package = environment.native(root).package;
-        (
-            package,
-            (environment.package(package).is_standard_library || environment.interpreter.is_none()).then_some(root),
-        )
+        let Party { root, run } = &self.parties[party];
+        let package = self.context.environment.native(*root).package;
+        match run.program() {
+            Some(host) => Unit::PlugIn { host, root: *root },
+            None if self.context.environment.package(package).is_standard_library => Unit::StandardModule(*root),
+            None => Unit::Package(package),
+        }
     }
 
     fn one_each(&self, parties: &[usize]) -> Vec<usize> {

@@ -8,7 +8,7 @@ use crate::files::FileId;
 use crate::knowledge::{self, Version};
 use crate::loader::{Image, ObjectId, Process};
 use crate::python::requirement::Requirement;
-use crate::python::{Environment, Native, PackageId};
+use crate::python::{Environment, Kind, Native, PackageId};
 use crate::scenario::{Run, Simulator};
 use crate::text;
 
@@ -25,7 +25,7 @@ pub enum Home {
     Package(PackageId),
     /// The system's libraries are built to be used together.
     System,
-    /// Nobody vouches for the user's own files, or for a file that belongs to nothing.
+    /// Nobody vouches for the user's own files, for a file that belongs to nothing, or for a program and its plug-ins.
     Alone(FileId),
 }
 
@@ -53,8 +53,16 @@ impl<'a> Context<'a> {
     }
 
     pub fn home(&self, image: &Image) -> Home {
-        match self.environment.owner(&image.location) {
-            Some(id) if !self.environment.package(id).is_own => Home::Package(id),
+        let environment = self.environment;
+        let is_root = |id| environment.native(id).kind != Kind::Bundled;
+        if environment.interpreter.is_none()
+            && environment.native_at(&image.location).is_some_and(is_root)
+            && !environment.is_packaged(&image.location)
+        {
+            return Home::Alone(image.id());
+        }
+        match environment.owner(&image.location) {
+            Some(id) if !environment.package(id).is_own => Home::Package(id),
             None if is_system_path(&image.location) => Home::System,
             _ => Home::Alone(image.id()),
         }

@@ -1,6 +1,7 @@
 use std::cell::LazyCell;
 
-use super::{Context, Cure, Detector, Failed, Fault, Harm, Rule, undefined_symbol};
+use super::other_build::OtherBuild;
+use super::{Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule, undefined_symbol};
 use crate::loader::{ObjectId, Process};
 use crate::text;
 
@@ -9,7 +10,8 @@ pub const RULE: Rule = Rule {
     summary: "A symbol exists only under the other std::string ABI",
     detects: "An undefined C++ symbol for which a library in scope defines the same function with the other spelling \
         of `std::string`, that is, with the other value of `_GLIBCXX_USE_CXX11_ABI`.",
-    harm: "The import fails with `undefined symbol`, although the version numbers match and `pip check` passes.",
+    harm: "The import fails with `undefined symbol`, although the version numbers match and `pip check` passes. A \
+        program ends with `symbol lookup error`.",
     example: "torchtext from PyPI, built with the old ABI, beside conda-forge's torch, built with the new one.",
     remedy: "Install both from one source, or rebuild the extension with the library's value of \
         `-D_GLIBCXX_USE_CXX11_ABI`.",
@@ -44,8 +46,20 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
             "It needs {}, defined only with the other spelling of std::string.",
             undefined_symbol::in_words(&mismatched)
         ))
-        .symbols(mismatched)
-        .rebuild(&user.location, format!("rebuild {} with -D_GLIBCXX_USE_CXX11_ABI={value}", user.name()));
+        .symbols(mismatched);
+    let definition = format!("_GLIBCXX_USE_CXX11_ABI={value}");
+    let other = OtherBuild::find(context, failed, object, &names);
+    if let Some(other) = other.as_ref().filter(|other| other.intended.is_some()) {
+        let of_abi = std::mem::replace(&mut fault.message, other.message(context, process));
+        fault.details.insert(0, format!("{of_abi}."));
+        fault = other.complete(context, process, fault);
+    } else if context.environment.is_self_built(&user.location) {
+        let build = other.and_then(|_| context.sdk_build(&provider.location));
+        fault.details.extend(build.map(|build| format!("It runs with {build}.")));
+        fault = fault.edits(&user.location, [Edit::Define(definition)]);
+    } else {
+        fault = fault.rebuild(&user.location, format!("rebuild {} with -D{definition}", user.name()));
+    }
     if let Some((own, other)) = context
         .distribution(&user.location)
         .zip(context.distribution(&provider.location))
@@ -69,15 +83,13 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
 
 /// The object in scope that defines a symbol under the other ABI.
 fn twin(process: &Process, object: ObjectId, name: &str) -> Option<ObjectId> {
-    let wanted = LazyCell::new(|| unified(name));
+    let wanted = LazyCell::new(|| text::without_string_abi(&text::demangled(name)));
     process.scope(object).find(|&library| {
         let Ok(symbols) = process[library].image.file.symbols() else { return false };
         let mut namesakes = symbols.namesakes(name).take(MOST_NAMESAKES).map(|symbol| symbols.text(symbol));
-        namesakes.any(|other| other.contains("cxx11") != name.contains("cxx11") && unified(&other) == *wanted)
+        namesakes.any(|other| {
+            other.contains("cxx11") != name.contains("cxx11")
+                && text::without_string_abi(&text::demangled(&other)) == *wanted
+        })
     })
-}
-
-fn unified(name: &str) -> String {
-    let plain = text::demangled(name).replace("[abi:cxx11]", "").replace("__cxx11::", "").replace(' ', "");
-    plain.replace("std::basic_string<char,std::char_traits<char>,std::allocator<char>>", "std::string")
 }

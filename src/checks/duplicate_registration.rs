@@ -13,7 +13,7 @@ use crate::text;
 pub const RULE: Rule = Rule {
     name: "duplicate-registration",
     summary: "Two objects register one key in one registry",
-    detects: "Files of two packages that reach the same registry and put the same key into it: a C++ type in pybind11 \
+    detects: "Files of two packages, or of one program, that reach the same registry and put the same key into it: a C++ type in pybind11 \
         or nanobind, a `.proto` file in protobuf, a flag in gflags or Abseil, the options of LLVM, or an operator \
         namespace in torch. Equal keys in private registries are not reported. Files do not always show whether a type \
         is bound for all modules, so those get a warning, unless the pair is known to fail. Flags that are hidden and \
@@ -135,10 +135,16 @@ fn meetings(context: &Context, process: &Process) -> Vec<Meeting> {
         if let (KeySource::Variables(facts), Instance::In(holder)) = (&registry.keys, instance)
             && facts.spares_holder
         {
-            members.retain(|&member| context.are_apart(&process[member].image, &process[*holder].image));
+            members.retain(|&member| member != *holder && may_clash(context, process, member, *holder));
         }
     }
     meetings
+}
+
+/// Nobody but their user has loaded the libraries of a tree together, so those may clash although they have one home.
+fn may_clash(context: &Context, process: &Process, one: ObjectId, other: ObjectId) -> bool {
+    let [one, other] = [one, other].map(|object| &*process[object].image);
+    context.are_apart(one, other) || [one, other].iter().any(|image| context.environment.is_self_built(&image.location))
 }
 
 fn instance(process: &Process, object: ObjectId, membership: &Membership) -> Option<Instance> {
@@ -158,10 +164,10 @@ fn clashes<'m>(context: &Context, process: &Process, meeting: &'m Meeting) -> Ve
     // A package may ship several builds of one module, and load one. And a module that links another uses its types.
     let are_rivals = |first: ObjectId, second: ObjectId| {
         let is_linked = || process.closure(second).contains(&first) || process.closure(first).contains(&second);
-        context.are_apart(&process[first].image, &process[second].image) && !(registry.doubt.is_some() && is_linked())
+        may_clash(context, process, first, second) && !(registry.doubt.is_some() && is_linked())
     };
     let Some((&first, others)) = meeting.members.split_first() else { return Vec::new() };
-    if !others.iter().any(|&other| context.are_apart(&process[first].image, &process[other].image)) {
+    if !others.iter().any(|&other| may_clash(context, process, first, other)) {
         return Vec::new();
     }
     let candidates: Vec<_> =

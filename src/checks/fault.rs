@@ -25,6 +25,8 @@ pub enum Harm {
     Refusal(&'static str),
     /// A load kills the process.
     Crash,
+    /// A load succeeds, and the first call of a function that it binds lazily kills the process.
+    UnboundCall,
     /// The loads succeed, and the process is damaged.
     Corruption,
     /// A framework checks its CUDA libraries, the driver or the GPU, and raises.
@@ -102,6 +104,14 @@ pub enum Edit {
     /// Search these folders, beside those that it finds from `$ORIGIN` already.
     SearchPath(String),
     DropSearchPath,
+    /// Search the folders from which the linker took its libraries.
+    SearchLinkFolders,
+    /// Export a program's symbols to the libraries that it opens.
+    Export,
+    /// Link the library with this file name, although nothing in it is called.
+    KeepNeeded(String),
+    /// Define a macro, as in `NAME=1`.
+    Define(String),
     UnlinkPython,
     RaiseStableAbi(Version),
     /// Keep to the limited API of a release; by default the interpreter's.
@@ -126,6 +136,11 @@ impl Harm {
     /// Whether the file that is opened does not come into use.
     pub fn is_failure(self) -> bool {
         self.raises() || self == Self::Crash
+    }
+
+    /// Whether the file that is opened cannot do its work, at once or from a call on.
+    pub fn breaks_file(self) -> bool {
+        self.is_failure() || self == Self::UnboundCall
     }
 
     /// Whether it arises during the loads, so that what code does before them can change it.

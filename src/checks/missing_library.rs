@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Probe, Rule};
+use crate::files::Gap;
 use crate::knowledge::{self, Role};
 use crate::loader::{Candidate, LoadError, ObjectId};
 use crate::python::PackageId;
@@ -12,8 +13,8 @@ pub const RULE: Rule = Rule {
     name: "missing-library",
     summary: "A needed or dlopened library is not found",
     detects: "A library that a loaded file needs, or opens by name, and that the loader's search does not find. The \
-        search is the real one: it starts from the interpreter, after what the package loads first. The GPU driver's \
-        libraries are never reported, because an image build has none.",
+        search is the real one: it starts from the interpreter, after what the package loads first. A plug-in that a \
+        program names counts too. The GPU driver's libraries are never reported, because an image build has none.",
     harm: "The import fails with `cannot open shared object file`. For a plug-in that no import reaches this is only \
         a note, and for a guarded import or an optional GPU back end a warning.",
     example: "opencv-python in a slim image: `cv2.abi3.so` needs its bundled Qt, which needs `libGL.so.1` from the \
@@ -35,6 +36,9 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let Some((requester, _)) = failed.missing().next() else { return Vec::new() };
     if requester.is_none() && failed.load.purpose == Purpose::Import && failed.load.subject.is_none() {
         return vec![standard_extension(context, &failed.load.request)];
+    }
+    if requester.is_none() && failed.load.purpose == Purpose::PlugIn {
+        return vec![absent_plug_in(context, failed)];
     }
     let user = requester.or(failed.load.opener());
     let tried =
@@ -112,7 +116,9 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         } else if let Some(copy) = unsearched_copy(context, failed, name) {
             if folders.is_empty() {
                 fault = fault.detail(format!("There is a copy at {}, where nothing searches.", context.short(&copy)));
-                fault.cures.extend(requester.map(|requester| &process[requester].image).map(|needer| {
+                let needer = requester.map(|requester| &process[requester].image);
+                let needer = needer.filter(|needer| !context.environment.is_self_built(&needer.location));
+                fault.cures.extend(needer.map(|needer| {
                     let how = format!("link {} with a RUNPATH that leads to {name}", needer.name());
                     match context.origin_path(&needer.location, &copy) {
                         Some(path) => Cure::Build(needer.location.clone(), Edit::SearchPath(path)),
@@ -130,6 +136,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
             fault.cures.push(Cure::Provide(name.clone()));
         }
     }
+    fault.cures.extend(searches_within_tree(context, failed));
     if fault.cures.iter().any(|cure| matches!(cure, Cure::Provide(_))) {
         let later = if tried.is_empty() { Vec::new() } else { named_later(context, failed, &tried) };
         if !later.is_empty() {
@@ -152,6 +159,53 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let stale = user.and_then(|user| stale_entry(context, &process[user].image.file));
     fault.details.extend(stale.map(|entry| format!("Its search path names {entry}, which does not exist.")));
     vec![fault.trying((!folders.is_empty()).then(|| Change::AddPath(text::distinct(folders))))]
+}
+
+/// A library that a program names, and that its search does not find.
+fn absent_plug_in(context: &Context, failed: &Failed) -> Fault {
+    let environment = context.environment;
+    let program = &failed.failure.process[ObjectId::PROGRAM].image;
+    let request = &failed.load.request;
+    let name = text::file_name(request).into_owned();
+    let is_called =
+        context.simulator.dlopen_calls(program).iter().flat_map(|call| &call.name).any(|own| request == own);
+    let verb = if is_called { "opens" } else { "names" };
+    let message = format!("{} {verb} {}, which is not found", program.name(), request.display());
+    let fault = Fault::new(&RULE, Harm::Absence, Cause::Library(text::unhashed(&name)), message)
+        .naming([request, &program.location])
+        .probe(Probe::None);
+    if !is_called && !environment.is_tree {
+        let reason =
+            format!("it may open {name} from a folder that it works out; name the whole tree to have that checked");
+        let gap = environment.is_self_built(&program.location).then(|| Gap::new(&program.location, reason));
+        return Fault { harm: Harm::Unknown, gap, ..fault };
+    }
+    match unsearched_copy(context, failed, &name) {
+        Some(copy) if request.is_absolute() => fault
+            .detail(format!("There is a copy at {}.", context.short(&copy)))
+            .advice("install the tree where the program expects it, or have the program open the copy"),
+        Some(copy) => fault
+            .detail(format!("There is a copy at {}, where nothing searches.", context.short(&copy)))
+            .trying(copy.parent().map(|folder| Change::AddPath(vec![folder.to_owned()])))
+            .cures(context.search_within_tree(program, &[copy], &[])),
+        None if knowledge::system().holding(&name).is_some() => fault.cures([Cure::Provide(name)]),
+        None => fault.advice(format!("install {name} with the program, unless that can do without it")),
+    }
+}
+
+/// For each file of a tree that lacks libraries which lie in the tree, the search path that leads to them.
+fn searches_within_tree(context: &Context, failed: &Failed) -> Vec<Cure> {
+    let process = &failed.failure.process;
+    let mut cures = Vec::new();
+    for needer in text::distinct(failed.missing().filter_map(|(needer, _)| needer)) {
+        let image = &process[needer].image;
+        if context.environment.is_self_built(&image.location) {
+            let names = failed.missing().filter(|(other, _)| *other == Some(needer));
+            let copies: Vec<PathBuf> = names.filter_map(|(_, name)| unsearched_copy(context, failed, &name)).collect();
+            cures.extend(context.search_within_tree(image, &copies, &[]));
+        }
+    }
+    cures
 }
 
 /// An extension of the standard library that is neither a file nor compiled into the interpreter.

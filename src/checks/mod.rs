@@ -8,7 +8,9 @@ mod context;
 mod failed;
 mod fault;
 mod naming;
+mod other_build;
 mod remedies;
+mod sdk;
 
 mod build_path_in_rpath;
 mod c_api_mismatch;
@@ -25,6 +27,7 @@ mod duplicate_registration;
 mod executable_stack;
 mod exported_libstdcxx;
 mod exported_private_library;
+mod hidden_python_api;
 mod missing_library;
 mod missing_version;
 mod numpy_abi_mismatch;
@@ -35,6 +38,7 @@ mod static_tls_exhausted;
 mod symbol_interposition;
 mod undefined_symbol;
 mod unknown_import;
+mod unlinked_library;
 mod unloadable_object;
 mod version_above_limit;
 mod wrong_platform;
@@ -46,8 +50,9 @@ pub use context::{Context, Limits, is_system_path};
 use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
 pub use naming::{python_path, python_string};
+pub use sdk::SdkBuild;
 
-use crate::loader::{LoadError, ObjectId};
+use crate::loader::{Failure, LoadError, ObjectId};
 use crate::scenario::{Purpose, Run};
 use crate::text;
 
@@ -137,6 +142,7 @@ pub const RULES: &[&Rule] = &[
     &duplicate_registration::RULE,
     &numpy_abi_mismatch::RULE,
     &c_api_mismatch::RULE,
+    &hidden_python_api::RULE,
     &executable_stack::RULE,
     &static_tls_exhausted::RULE,
     &soname_clash::RULE,
@@ -144,6 +150,7 @@ pub const RULES: &[&Rule] = &[
     &missing_library::RULE,
     &missing_version::RULE,
     &undefined_symbol::RULE,
+    &unlinked_library::RULE,
     &exported_libstdcxx::RULE,
     &exported_private_library::RULE,
     &build_path_in_rpath::RULE,
@@ -169,13 +176,36 @@ pub fn inspect(context: &Context, run: &Run) -> Vec<Fault> {
                 Vec::new()
             }
             Some(failure) => explain(context, &Failed { run, index, load, failure }),
-            None => inspect_start(context, run, index),
+            None => [inspect_start(context, run, index), explain_unbound_calls(context, run, index)].concat(),
         });
     }
     if run.has_started() {
         faults.extend(detectors().flat_map(|detector| {
             if let Detector::Process(detect) = detector { detect(context, run) } else { Vec::new() }
         }));
+    }
+    faults
+}
+
+/// A function that is bound lazily and that nothing defines is explained as if the load had been made with `RTLD_NOW`.
+fn explain_unbound_calls(context: &Context, run: &Run, index: usize) -> Vec<Fault> {
+    let load = &*run.loads[index];
+    let Ok(opened) = &load.outcome else { return Vec::new() };
+    let mut faults = Vec::new();
+    for object in opened.added.clone().map(ObjectId::at) {
+        let calls = run.process.unbound_calls(object);
+        if calls.is_empty() {
+            continue;
+        }
+        let errors = calls.into_iter().map(|symbol| LoadError::UndefinedSymbol { object, symbol }).collect();
+        let failure = Failure { process: run.process.clone(), first_added: opened.added.start, errors };
+        for fault in explain(context, &Failed { run, index, load, failure: &failure }) {
+            let error = fault.loader_errors.first().map(|error| format!("symbol lookup error: {error}"));
+            let fault = Fault { harm: Harm::UnboundCall, symptom: fault.symptom.clone().or(error), ..fault };
+            faults.push(
+                fault.detail("Its calls are bound lazily, so it loads, and the first such call ends the process."),
+            );
+        }
     }
     faults
 }

@@ -48,7 +48,11 @@ impl Context<'_> {
     pub fn bringer(&self, run: &Run, object: ObjectId) -> String {
         let load = &run.loads[run.load_of(object).unwrap_or(0)];
         let Some(native) = load.subject.map(|id| self.environment.native(id)) else {
-            return load.importer.map_or_else(|| "the interpreter".to_owned(), |package| self.label(package));
+            return match (load.importer, &self.environment.host) {
+                (Some(package), _) => self.label(package),
+                (None, Some(host)) => text::file_name(host).into_owned(),
+                (None, None) => "the interpreter".to_owned(),
+            };
         };
         match self.environment.package(native.package) {
             package if package.is_installed => package.distribution.label(),

@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::{Change, Context, Cure, Failed};
-use crate::loader::{Found, ObjectId, Process};
+use super::{Change, Context, Cure, Edit, Failed};
+use crate::loader::{Found, Image, ObjectId, Process};
 use crate::python::{Environment, PackageId};
+use crate::text;
 
 impl Context<'_> {
     /// The entry of the library path through which an object was found.
@@ -65,9 +66,23 @@ impl Context<'_> {
             return None;
         }
         let [from, to] = [user, library].map(|native| environment.installed_folder(native));
-        let (from, to) = (from?, to?);
-        let shared = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
-        let steps = from.iter().skip(shared).map(|_| OsStr::new("..")).chain(to.iter().skip(shared));
-        Some(steps.fold("$ORIGIN".to_owned(), |path, step| format!("{path}/{}", step.display())))
+        Some(from_origin(&from?, &to?))
     }
+
+    /// The edit by which a file of a tree finds these libraries of the tree. Its other entries stay, except `dropped`.
+    pub fn search_within_tree(&self, user: &Image, libraries: &[PathBuf], dropped: &[String]) -> Option<Cure> {
+        let folder = user.location.parent()?;
+        let added = libraries.iter().filter_map(|library| Some(from_origin(folder, library.parent()?)));
+        let list = user.file.dynamic.search_list().map(|list| list.to_string_lossy()).unwrap_or_default();
+        let kept = list.split(':').filter(|entry| entry.starts_with('/')).map(str::to_owned);
+        let entries = text::distinct(added.chain(kept.filter(|entry| !dropped.contains(entry))));
+        (!libraries.is_empty()).then(|| Cure::Build(user.location.clone(), Edit::SearchPath(entries.join(":"))))
+    }
+}
+
+/// The way from one folder to another, as an entry of a search path.
+fn from_origin(from: &Path, to: &Path) -> String {
+    let shared = from.iter().zip(to).take_while(|(one, other)| one == other).count();
+    let steps = from.iter().skip(shared).map(|_| OsStr::new("..")).chain(to.iter().skip(shared));
+    steps.fold("$ORIGIN".to_owned(), |path, step| format!("{path}/{}", step.display()))
 }

@@ -1,10 +1,11 @@
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::sync::Arc;
 
+use super::other_build::OtherBuild;
 use super::{
     Cause, Change, Claim, Context, Cure, Detector, Failed, Fault, Harm, Rule, Stance, missing_version, undefined_symbol,
 };
-use crate::loader::{Candidate, Image, LoadError, ObjectId, Process};
+use crate::loader::{Candidate, Found, Image, LoadError, ObjectId, Process};
 use crate::scenario::{Purpose, Run};
 use crate::text;
 
@@ -14,7 +15,8 @@ pub const RULE: Rule = Rule {
     detects: "A load that fails because a library of the needed name was already loaded, from elsewhere, while the \
         file's own search would have found a copy that has the missing version or symbol. Two copies that are both \
         good enough are not reported. Also a plug-in that one package makes another's Qt open, although it is linked \
-        with a second copy of Qt.",
+        with a second copy of Qt; and a program that gets another release of libtorch from `LD_LIBRARY_PATH` than \
+        its own search path leads to.",
     harm: "Each package works alone, and one order of imports fails with `undefined symbol` or `version not found`. \
         Without `--import` or `--script` that is a warning, since the order may never occur.",
     example: "`import PyQt6.QtCore, PySide6.QtCore`: both wheels bundle `libQt6Core.so.6`, and PySide6 gets PyQt6's \
@@ -22,7 +24,12 @@ pub const RULE: Rule = Rule {
     remedy: "Install releases that bundle the same library, or in a conda environment conda-forge's builds. Until then, \
         import first the one with the newer copy, or preload that copy.",
     signs: &[],
-    detectors: &[Detector::Claims(claims), Detector::Failure(detect), Detector::Process(foreign_plug_in)],
+    detectors: &[
+        Detector::Claims(claims),
+        Detector::Failure(detect),
+        Detector::Process(foreign_plug_in),
+        Detector::Process(other_release),
+    ],
 };
 
 /// Nothing needs an extension by its SONAME, which many share.
@@ -107,6 +114,11 @@ fn cures(context: &Context, failed: &Failed, [winner, user]: [ObjectId; 2], lose
         return vec![pin];
     }
     let [loaded, using] = [winner, user].map(|object| &failed.failure.process[object].image.location);
+    if context.environment.interpreter.is_none() {
+        let (user, library) = (text::file_name(using), loser.name());
+        let advice = format!("ship one {library} that suits both, or give the one of {user} a SONAME of its own");
+        return vec![Cure::Advice(advice)];
+    }
     // A wheel that is first to ask for a library gets the system's, where conda's build would get the environment's.
     let importer = context.importer(failed.run, winner);
     let mut cures: Vec<Cure> =
@@ -156,6 +168,28 @@ fn foreign_plug_in(context: &Context, run: &Run) -> Vec<Fault> {
         Some(fault)
     };
     (0..run.loads.len()).filter_map(report).collect()
+}
+
+/// A development kit keeps no ABI from one release to the next, even where every symbol is there.
+fn other_release(context: &Context, run: &Run) -> Vec<Fault> {
+    let process = &run.process;
+    let report = |(name, loaded): (&OsString, ObjectId)| {
+        run.program().filter(|_| process[loaded].found == Found::LibraryPath)?;
+        let mut copies = process.copies(ObjectId::PROGRAM, name);
+        let (_, intended) = copies.find(|(found, _)| *found == Found::Runpath(ObjectId::PROGRAM))?;
+        let release = |image: &Image| context.sdk_build(&image.location)?.release;
+        if release(&intended)?.release() == release(&process[loaded].image)?.release() {
+            return None;
+        }
+        let other = OtherBuild { user: ObjectId::PROGRAM, loaded, intended: Some(intended.location.clone()) };
+        let cause = Cause::Symbols(context.identity(&process[ObjectId::PROGRAM].image.location));
+        let fault = Fault::new(&RULE, Harm::Latent, cause, other.message(context, process))
+            .involving(process, [ObjectId::PROGRAM])
+            .at(Some(0))
+            .detail("LD_LIBRARY_PATH comes before a RUNPATH, and the layout of classes changes between releases.");
+        Some(other.complete(context, process, fault))
+    };
+    Vec::from_iter(process.dependencies(ObjectId::PROGRAM).find_map(report))
 }
 
 /// A library in `user`'s closure that was taken because it was there, and the copy that would have done.

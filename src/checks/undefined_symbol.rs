@@ -1,20 +1,23 @@
-use super::{Cause, Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule};
-use crate::loader::ObjectId;
+use super::other_build::OtherBuild;
+use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule};
+use crate::loader::{ObjectId, Process};
+use crate::python::embedding;
 use crate::scenario::Purpose;
 use crate::text;
 
 pub const RULE: Rule = Rule {
     name: "undefined-symbol",
     summary: "A relocation has no definition in scope",
-    detects: "A symbol that a file must have at load time, and that neither the global scope nor its own libraries \
-        define. Python's C API is checked against the real interpreter. A function that is bound lazily, or a symbol \
-        that no relocation names, is not reported.",
-    harm: "The import fails with `undefined symbol`. Some packages swallow the error and fail later, with no word of \
-        the cause.",
+    detects: "A symbol that a file needs, and that neither the global scope nor its own libraries define. Python's C \
+        API is checked against the real interpreter, and a plug-in's symbols against its program. A function that is \
+        bound lazily counts too. A weak symbol, or one that no relocation names, is not reported.",
+    harm: "The import or the `dlopen` fails with `undefined symbol`. Some packages swallow the error and fail later, \
+        with no word of the cause. With lazy binding a program starts, and ends with `symbol lookup error` at the \
+        first call.",
     example: "torchaudio 0.9.0 beside torch 1.8.0: `_torchaudio.so` needs `at::detail::noopDelete`, which came with \
         torch 1.9.",
     remedy: "Install the release of the library that the extension was built for, or rebuild the extension against \
-        the installed one.",
+        the installed one. A program whose plug-ins call it must export its symbols, with `-rdynamic`.",
     signs: &["undefined symbol", "symbol not found", "Couldn't load custom C++ ops"],
     detectors: &[Detector::Failure(detect)],
 };
@@ -44,11 +47,27 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         Fault { breaks_requirement: true, packages: vec![installed], ..fault }
             .cures([Cure::Align([package, installed]), Cure::Pin(installed, requirement.specifier.clone())])
     } else if let Some(python) = &context.environment.interpreter
-        && names.iter().all(|name| name.trim_start_matches('_').starts_with("Py"))
+        && names.iter().all(|name| embedding::is_api(name.as_bytes()))
     {
         fault(format!("{user} needs {what}, which {python} does not export"))
             .cures(context.distribution(location).map(Cure::Upgrade))
             .rebuild(location, format!("port and rebuild it for {python}"))
+    } else if let Some(definers) = local_definers(failed, object, &indexes) {
+        let libraries: Vec<_> = definers.iter().map(|&definer| process[definer].image.location.clone()).collect();
+        let definer = context.object(process, definers[0]);
+        fault(format!("{user} needs {what}, which {definer} defines outside the global scope"))
+            .involving(process, definers.iter().copied().take(1))
+            .naming(&libraries)
+            .detail("It does not list that library as needed, and so works only where that is loaded globally.")
+            .trying([Change::Preload(libraries)])
+    } else if let Some(hidden) = hidden_by_program(failed, object, &names) {
+        let program = &process[ObjectId::PROGRAM].image;
+        fault(format!("{user} needs {}, which {} defines but does not export", in_words(&hidden), program.name()))
+            .naming([&program.location])
+            .edits(&program.location, [Edit::Export])
+    } else if let Some(other) = OtherBuild::find(context, failed, object, &names) {
+        let fault = fault(other.message(context, process)).detail(format!("It needs {what}, which that lacks."));
+        other.complete(context, process, fault)
     } else if let Some(provider) = provider {
         let library = &process[provider].image;
         fault(format!("{user} needs {what}, which {} does not define", context.describe(&library.location)))
@@ -61,12 +80,18 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         let own = context.distribution(location);
         let cures = own.map(|own| [Cure::Align([own, framework]), Cure::Compile(own), Cure::Upgrade(own)]);
         Fault { packages: vec![framework], ..fault }.cures(cures.into_iter().flatten()).rebuild(location, rebuild)
+    } else if failed.load.purpose == Purpose::PlugIn {
+        let program = &process[ObjectId::PROGRAM].image;
+        let fault = fault(format!("{user} needs {what}, which neither its libraries nor {} export", program.name()))
+            .naming([&program.location])
+            .rebuild(location, format!("{rebuild}, and link every library that it uses"));
+        // A stripped program does not show what it defines.
+        let may_define =
+            program.file.section(".symtab").is_none() && context.environment.is_self_built(&program.location);
+        fault.edits(&program.location, may_define.then_some(Edit::Export))
     } else {
-        let strays = process
-            .closure(object)
-            .into_iter()
-            .filter_map(|library| context.path_entry(process, library))
-            .map(super::Change::DropPath);
+        let libraries = process.closure(object).into_iter();
+        let strays = libraries.filter_map(|library| context.path_entry(process, library)).map(Change::DropPath);
         let fault = fault(format!("{user} needs {what}, which nothing in its scope defines"))
             .cures(context.other_builds([location]))
             .rebuild(location, format!("{rebuild}, and link every library that it uses"))
@@ -74,7 +99,8 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         // Without a program, the symbols may be meant to come from the one that loads it.
         let has_no_program = process.system.settings.assume_python && failed.load.purpose != Purpose::StartUp;
         if has_no_program {
-            Fault { harm: Harm::Latent, ..fault }.detail("It loads only into a program that exports them.")
+            Fault { harm: Harm::Latent, ..fault }
+                .detail("It loads only into a program that exports them. `--host` judges it in one.")
         } else if was_never_linked(context, failed, object) {
             Fault { harm: Harm::Absence, ..fault }
                 .detail("It was not linked to the library that it calls, which must be loaded globally first.")
@@ -86,12 +112,44 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     vec![Fault { cures: link.into_iter().chain(fault.cures).collect(), ..fault }]
 }
 
+/// For a library that compiled code opens, the loaded objects that have all that it lacks and are not in its scope,
+/// with those that these need in turn without listing them.
+fn local_definers(failed: &Failed, object: ObjectId, symbols: &[u32]) -> Option<Vec<ObjectId>> {
+    let process = &failed.failure.process;
+    failed.load.opener()?;
+    let definer =
+        |&symbol: &u32| process.ids().find(|&id| process.would_supply(&process[id].image.file, object, symbol));
+    let mut definers = text::distinct(symbols.iter().map(definer).collect::<Option<Vec<_>>>()?);
+    let mut next = 0;
+    while let Some(&definer) = definers.get(next) {
+        definers = text::distinct(definers.into_iter().chain(unlisted_providers(process, definer)));
+        next += 1;
+    }
+    Some(definers)
+}
+
+/// The objects outside the global scope that supply an object's symbols, and are not among its dependencies.
+fn unlisted_providers(process: &Process, object: ObjectId) -> Vec<ObjectId> {
+    let (Ok(symbols), own) = (process[object].image.file.symbols(), process.closure(object)) else { return Vec::new() };
+    let providers = symbols.imports().filter_map(|(_, _, name)| process.provider(object, name.bytes));
+    let mut providers = text::distinct(providers);
+    providers.retain(|provider| !own.contains(provider) && !process.global_scope().contains(provider));
+    providers
+}
+
+/// Those of a library's symbols that the program of the target has, and keeps to itself.
+fn hidden_by_program(failed: &Failed, object: ObjectId, symbols: &[String]) -> Option<Vec<String>> {
+    failed.run.program().filter(|_| object != ObjectId::PROGRAM)?;
+    let hidden = failed.failure.process[ObjectId::PROGRAM].image.file.unexported(symbols);
+    (!hidden.is_empty()).then_some(hidden)
+}
+
 /// Whether someone else's file left these symbols open on purpose, as a bridge to an optional library does.
 /// If all of its libraries use versions, a symbol that one of them had when it was linked would have a version.
 fn was_never_linked(context: &Context, failed: &Failed, object: ObjectId) -> bool {
     let process = &failed.failure.process;
     !context.is_own(&process[object].image.location)
-        && process[object].parent.is_none()
+        && process[object].opener.is_some()
         && process.dependencies(object).all(|(_, library)| process[library].image.file.versions.has_definitions)
 }
 

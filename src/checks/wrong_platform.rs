@@ -1,16 +1,17 @@
 use std::path::Path;
 
-use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Rule};
+use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
 use crate::elf::Defect;
 use crate::loader::{Flavor, LoadError};
-use crate::python::Kind;
+use crate::python::{Kind, interpreter};
 use crate::text;
 
 pub const RULE: Rule = Rule {
     name: "wrong-platform",
     summary: "Built for another Python, architecture or libc",
     detects: "An extension whose file name this interpreter does not import, with no other file in its place; a file \
-        for another architecture; or a file for musl on glibc, or the reverse. A package that falls back to Python \
+        for another architecture; or a file for musl on glibc, or the reverse. Also a `--host` that embeds another \
+        release of Python than the environment's. A package that falls back to Python \
         code gets a warning.",
     harm: "The import fails with a misleading message: `No module named ...`, or `No such file or directory` for a \
         file that exists.",
@@ -19,7 +20,7 @@ pub const RULE: Rule = Rule {
     remedy: "Reinstall the distribution with the interpreter that will run it. Do not install the library that seems \
         to be missing.",
     signs: &["No module named", "wrong ELF class", "libc.musl"],
-    detectors: &[Detector::Failure(detect)],
+    detectors: &[Detector::Failure(detect), Detector::Files(embedded_release)],
 };
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
@@ -87,6 +88,27 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         })
         .into_iter()
         .collect()
+}
+
+/// A host brings its own Python, whatever the environment was made for.
+fn embedded_release(context: &Context) -> Vec<Fault> {
+    let environment = context.environment;
+    let (Some(host), Some(python), Some(Ok(start))) =
+        (&environment.host, &environment.interpreter, context.simulator.interpreter())
+    else {
+        return Vec::new();
+    };
+    let libraries = start.process.ids().map(|object| &start.process[object].image);
+    let mut releases = libraries.filter_map(|image| Some((interpreter::release_of_library(&image.name())?, image)));
+    let Some(((major, minor), library)) = releases.next().filter(|(release, _)| *release != python.version) else {
+        return Vec::new();
+    };
+    let name = text::file_name(host);
+    let message = format!("{name} embeds Python {major}.{minor}, but the environment is for {python}");
+    let fault = Fault::new(&RULE, Harm::Mismatch, Cause::Platform(context.identity(host)), message)
+        .naming([host, &library.location])
+        .advice(format!("make the environment with Python {major}.{minor}, or rebuild {name} against {python}"));
+    vec![fault.probe(Probe::None)]
 }
 
 fn fault(context: &Context, location: &Path, built_for: &str, actual: &str) -> Fault {

@@ -24,6 +24,8 @@ Examples:
   abilint new.tar --since old.tar            see what a change breaks and cures
   abilint --cuda-driver 535.104.05 --gpu A100
   abilint dist/*.whl --max-glibc 2.28        check your own wheels
+  abilint install/                           check a program with its libraries and plug-ins
+  abilint addon/ --host node                 check plug-ins in the program that opens them
   abilint --log crash.txt                    find what explains a crash
   abilint why libstdc++.so.6                 see which copy is loaded, and by whom
 
@@ -64,12 +66,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Check {
-    /// A venv, a conda or other prefix, an interpreter, a site-packages folder, a library tree, an ELF
-    /// file, a wheel, a folder of wheels or of environments, or a saved container image (PATH:NAME for one of
+    /// A venv, a conda or other prefix, an interpreter, a site-packages folder, a library tree or its zip or tar
+    /// archive, an ELF file, a wheel, a folder of wheels or of environments, or a saved container image (PATH:NAME for one of
     /// several, - for standard input) [default: the configured targets, $VIRTUAL_ENV, $CONDA_PREFIX, then .venv]
     #[arg(value_name = "TARGET", value_hint = ValueHint::AnyPath)]
     pub targets: Vec<PathBuf>,
-    /// Check this project's installed or built extensions and its wheels in its environment, failing on warnings
+    /// Check what this project has built or installed (extensions and wheels, or programs), failing on warnings
     #[arg(long, conflicts_with = "targets")]
     pub project: bool,
     /// Let --project pass when nothing is built
@@ -111,6 +113,9 @@ pub struct Scenario {
     /// The interpreter, for a target that does not name one [default: python3 on PATH]
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
+    /// The program that opens the target's plug-ins, or embeds its Python: a path, or a name on PATH
+    #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::AnyPath)]
+    pub host: Option<PathBuf>,
     #[command(flatten)]
     pub system: System,
     /// The NVIDIA driver of the machine that will run it, such as 535.104.05, or none [default: this machine's]

@@ -16,9 +16,11 @@ use crate::{fixes, text, timing};
 
 pub fn run(mut check: Check) -> Result<Outcome, Stop> {
     let config = Config::load(&check.scenario)?;
+    // Without a target, the interpreter is the target. One that is configured may be meant for other targets.
+    let names_python = check.scenario.python.is_some() && !check.targets.is_empty();
     config.fill_check(&mut check)?;
     let mut is_reported = false;
-    let outcome = report_on(&mut check, &config, &mut is_reported);
+    let outcome = report_on(&mut check, &config, names_python, &mut is_reported);
     // A file of no bytes is no SARIF, and fails its upload with no word of the cause.
     if !is_reported && check.format == Some(Format::Sarif) {
         let report = Report { is_incomplete: true, ..Report::default() };
@@ -27,7 +29,7 @@ pub fn run(mut check: Check) -> Result<Outcome, Stop> {
     outcome
 }
 
-fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Result<Outcome, Stop> {
+fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported: &mut bool) -> Result<Outcome, Stop> {
     let accepted = if check.policy.write_baseline.is_none() { check.policy.baseline.as_deref() } else { None };
     let mut filter = filter(config, &check.policy.ignore, accepted)?;
     let piped = check.targets.iter().chain(&check.log).chain(&check.since).chain(&check.scenario.system.root);
@@ -48,6 +50,7 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     let mut report =
         Report { anchor: repository::anchor(config), folder: repository::working_folder(), ..Report::default() };
     let mut is_complete = true;
+    let mut has_unused_python = names_python;
     let project = check.project.then(|| project::folder(config));
     if let Some(folder) = &project {
         check.scenario.python = check.scenario.python.take().or_else(|| target::project_environment(folder));
@@ -66,6 +69,7 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
         let opened = opened.map_err(Stop::from).inspect_err(Stop::print);
         is_complete &= opened.is_ok();
         let opened = opened.unwrap_or_default();
+        has_unused_python &= !opened.is_empty() && !opened.iter().any(|target| target.uses_named_python);
         let counterparts = earlier.as_ref().map(|earlier| earlier.counterparts(&opened)).unwrap_or_default();
         if let Some((earlier, change)) = earlier.as_ref().zip(report.change.as_mut())
             && opened.iter().any(|target| target.found_at.is_some())
@@ -104,6 +108,9 @@ fn report_on(check: &mut Check, config: &Config, is_reported: &mut bool) -> Resu
     // An ignore may well be meant for another target than the one that was named.
     if is_complete && !report.targets.is_empty() && (uses_own_targets || !config.has_targets()) {
         filter.unused().for_each(|place| output::remark(&format!("warning: {place}: this ignore matches no finding")));
+    }
+    if has_unused_python {
+        output::remark("warning: --python was used by no target: each has its own interpreter, or embeds none");
     }
     if check.timings {
         timing::take()

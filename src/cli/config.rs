@@ -31,6 +31,8 @@ pub(super) struct Keys {
     with: Vec<PathBuf>,
     /// The interpreter, for a target that does not name one.
     python: Option<PathBuf>,
+    /// The program that opens the target's plug-ins, or embeds its Python.
+    host: Option<PathBuf>,
     /// The folder that is the system's /.
     root: Option<PathBuf>,
     /// Replaces LD_LIBRARY_PATH.
@@ -197,6 +199,8 @@ impl Config {
             if beside.is_file() || beside.join("bin").is_dir() { beside } else { named(name) }
         };
         scenario.python = scenario.python.take().or(keys.python.as_ref().map(interpreter));
+        let program = |name: &PathBuf| if inside(name).is_file() { inside(name) } else { named(name) };
+        scenario.host = scenario.host.take().or(keys.host.as_ref().map(program));
         scenario.cuda_driver = scenario.cuda_driver.take().or(self.parsed(keys.cuda_driver.iter(), str::parse)?.pop());
         let gpus = self.parsed(keys.gpu.iter(), str::parse)?;
         if scenario.gpus.is_empty() {

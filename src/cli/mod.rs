@@ -133,6 +133,7 @@ fn target_options(scenario: &args::Scenario) -> target::Options {
         root: scenario.system.root.clone(),
         platform: scenario.system.platform.clone(),
         python: scenario.python.clone(),
+        host: scenario.host.clone(),
         with: scenario.with.clone(),
         imports: scenario.imports.clone(),
         script: scenario.script.clone(),

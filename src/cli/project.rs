@@ -26,6 +26,9 @@ impl Wanted {
         let opened = match built {
             Some(Built::Installed(target)) => Ok(vec![*target]),
             Some(Built::Tree(_, files)) => Target::own(root, &given, files, options).map(|target| vec![target]),
+            Some(Built::Programs(programs)) => {
+                Target::programs(root, &given, programs.paths, programs.is_build, options).map(|target| vec![target])
+            }
             Some(Built::Wheel(_)) | None => Target::open_all(root, &given, options),
         };
         (given, opened)
@@ -56,6 +59,7 @@ pub fn targets(
             let wanted = |built| match &built {
                 Built::Installed(_) => Wanted::Built(shown(&folder), built),
                 Built::Tree(path, _) | Built::Wheel(path) => Wanted::Built(shown(path), built),
+                Built::Programs(programs) => Wanted::Built(shown(&programs.base), built),
             };
             (outputs.built.into_iter().map(wanted).collect(), outputs.doubts, absence(options, &outputs.left_out))
         }
@@ -70,7 +74,7 @@ pub fn targets(
 }
 
 fn absence(options: &Options, left_out: &[PathBuf]) -> String {
-    let mut text = "the project has no built extension or wheel".to_owned();
+    let mut text = "the project has no built extension, wheel or program".to_owned();
     if let Some(python) = &options.python {
         text += &format!(", and none is installed for {}", shown(python).display());
     }

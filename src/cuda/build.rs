@@ -1,6 +1,6 @@
 //! What a framework was built for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::identity;
 use crate::files::Gap;
@@ -45,17 +45,24 @@ pub(super) fn find(environment: &Environment) -> (Vec<Build>, Vec<Gap>) {
     (tops.into_iter().filter_map(build).collect(), gaps)
 }
 
-/// Reads the version of one library family from one package.
+/// The first version that the files around a folder state. A SONAME counts if it is that of the CUDA runtime.
+pub fn stated_version(environment: &Environment, folder: &Path, places: &[Stated]) -> Option<Version> {
+    let reader =
+        Reader { environment, folder: folder.to_owned(), package: None, family: &knowledge::cuda().runtime.family };
+    places.iter().find_map(|stated| reader.read(stated))
+}
+
+/// Reads the version of one library family from one package, or from a folder outside any.
 struct Reader<'a> {
     environment: &'a Environment,
     folder: PathBuf,
-    package: PackageId,
+    package: Option<PackageId>,
     family: &'a str,
 }
 
 impl<'a> Reader<'a> {
     fn new(environment: &'a Environment, top: &str, package: PackageId, family: &'a str) -> Option<Self> {
-        Some(Self { environment, folder: environment.package_folder(top)?, package, family })
+        Some(Self { environment, folder: environment.package_folder(top)?, package: Some(package), family })
     }
 
     fn gap(&self, stated: &Stated) -> Option<Gap> {
@@ -65,7 +72,7 @@ impl<'a> Reader<'a> {
 
     fn read(&self, stated: &Stated) -> Option<Version> {
         let Environment { files, store, .. } = self.environment;
-        let distribution = &self.environment.package(self.package).distribution;
+        let distribution = self.package.map(|package| &self.environment.package(package).distribution);
         let elf = |file: &str| store.open(files, &self.folder.join(file)).ok();
         let after = |file: &str, key: &str| {
             first_number(
@@ -95,13 +102,13 @@ impl<'a> Reader<'a> {
                 // Only the runtimes before CUDA 11 have a minor in their SONAME that means anything.
                 if version.major() < 11 { Some(version) } else { Version::from_numbers(&[version.major()]) }
             }),
-            Stated::Requirement(pattern) => distribution
+            Stated::Requirement(pattern) => distribution?
                 .requirements
                 .iter()
                 .filter(|wanted| text::matches(pattern, &wanted.name))
                 .find_map(|wanted| wanted.pin()),
             Stated::Name => {
-                first_number(distribution.name.split_once("cuda")?.1).filter(|version| version.major() < 100)
+                first_number(distribution?.name.split_once("cuda")?.1).filter(|version| version.major() < 100)
             }
         }
     }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-pub use build::Build;
+pub use build::{Build, stated_version};
 pub use deployment::{Deployment, DriverChoice, Gpu, GpuChoice, Refusal};
 pub use driver::Driver;
 pub use identity::{family_of, is_stub, links_runtime};

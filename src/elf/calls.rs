@@ -69,6 +69,33 @@ impl Code<'_> {
         }
     }
 
+    /// The arguments of the call or the jump at an address, as far as the straight code just before it sets them.
+    pub(super) fn arguments_at(&mut self, call: u64) -> [Value; 6] {
+        // These start `xor %edi, %edi`, `mov $number, %esi` and `mov $number, %edi`.
+        const SETTERS: [&[u8]; 3] = [&[0x31, 0xff], &[0xbe], &[0xbf]];
+        let first = call.saturating_sub(LEAD_IN).max(self.range.start);
+        let Some(before) = self.memory.region(first..call) else { return Default::default() };
+        let mut starts: Vec<u64> = references_in(&before, before.bytes.len()).map(|reference| reference.at).collect();
+        for (offset, start) in (first..call).enumerate() {
+            starts.extend(SETTERS.iter().any(|setter| before.bytes[offset..].starts_with(setter)).then_some(start));
+        }
+        starts.sort_unstable();
+        let registers = starts.into_iter().find_map(|start| self.run_straight(start, call));
+        registers.map(|registers| registers.arguments()).unwrap_or_default()
+    }
+
+    /// The registers at `end`, if straight code leads there from `start`.
+    fn run_straight(&mut self, start: u64, end: u64) -> Option<Registers> {
+        let mut registers = Registers::default();
+        let mut at = start;
+        while at < end {
+            let (instruction, next) = self.decode(at).filter(|(found, _)| !leaves_the_line(found.opcode()))?;
+            registers.apply(&instruction, at, next);
+            at = next;
+        }
+        (at == end).then_some(registers)
+    }
+
     /// The numbers that are second operands of the next instructions, wherever those jump.
     pub fn immediates(&mut self, start: u64, instructions: usize) -> Vec<i64> {
         let (mut numbers, mut at) = (Vec::new(), start);
@@ -85,17 +112,8 @@ impl Code<'_> {
     pub fn lead_in(&mut self, reference: u64) -> u64 {
         let start = reference.saturating_sub(LEAD_IN).max(self.range.start);
         let Some(before) = self.memory.region(start..reference) else { return reference };
-        let leads_there = |&start: &u64| {
-            let mut at = start;
-            while at < reference {
-                match self.decode(at) {
-                    Some((instruction, next)) if !leaves_the_line(instruction.opcode()) => at = next,
-                    _ => return false,
-                }
-            }
-            at == reference
-        };
-        references_in(&before, before.bytes.len()).map(|earlier| earlier.at).find(leads_there).unwrap_or(reference)
+        let mut earlier = references_in(&before, before.bytes.len()).map(|earlier| earlier.at);
+        earlier.find(|&start| self.run_straight(start, reference).is_some()).unwrap_or(reference)
     }
 }
 

@@ -66,6 +66,24 @@ impl Memory<'_> {
         self.at(address, LONGEST_STRING)?.string(address).map(str::to_owned)
     }
 
+    /// The places that the loader fills with the address of an imported symbol.
+    pub(super) fn slots_of(&mut self, name: &str) -> Option<Vec<u64>> {
+        let imports = self.file.symbols().ok()?.imports();
+        let named = imports.filter(|(_, _, own)| own.bytes == name.as_bytes());
+        let indexes: Vec<u32> = named.map(|(index, ..)| index).collect();
+        let (tables, endian) = (&self.file.dynamic.tables, self.file.layout.endian);
+        let mut slots = Vec::new();
+        for (start, size) in [(elf::DT_JMPREL, elf::DT_PLTRELSZ), (elf::DT_RELA, elf::DT_RELASZ)] {
+            let Some((start, size)) = tables.get(start).zip(tables.get(size)) else { continue };
+            let note = |batch: &[Rela64<Endianness>]| {
+                let own = batch.iter().filter(|entry| indexes.contains(&entry.r_sym(endian, false)));
+                slots.extend(own.map(|entry| entry.r_offset(endian)));
+            };
+            self.image.records("relocation table", start, size / size_of::<Rela64<Endianness>>() as u64, note).ok()?;
+        }
+        Some(slots)
+    }
+
     /// Data as it would be with the file mapped at address 0: its pointers into the file are filled in.
     /// Packed relocations need no work, because they keep their addends in place.
     pub fn relocated(&mut self, range: Range<u64>) -> Option<Region> {

@@ -5,6 +5,7 @@
 
 mod calls;
 mod code;
+mod dlopen;
 mod dynamic;
 pub mod fatbin;
 mod hash;
@@ -32,6 +33,7 @@ use object::elf;
 
 pub use calls::Call;
 pub use code::Code;
+pub use dlopen::DlopenCall;
 pub use dynamic::Dynamic;
 pub use hash::Name;
 pub use memory::{Memory, Region};

@@ -42,6 +42,16 @@ impl ElfFile {
         // Shared tails could otherwise make the names far larger than the file.
         offsets.into_iter().filter_map(name).take(8 * strings.len()).collect()
     }
+
+    /// Those of these names that the file defines and does not export.
+    pub fn unexported(&self, names: &[String]) -> Vec<String> {
+        if names.is_empty() || self.section(".symtab").is_none() {
+            return Vec::new();
+        }
+        let mut defined = self.static_names(names);
+        defined.retain(|name| names.contains(name) && !self.defines(name));
+        defined
+    }
 }
 
 /// The offsets of the names of the defined symbols.

@@ -30,6 +30,8 @@ pub struct Image {
     /// Its platform, if it was saved with others.
     pub platform: Option<String>,
     pub variables: Vec<(String, String)>,
+    /// Its `ENTRYPOINT`, and then its `CMD`.
+    pub command: Vec<String>,
     /// As in a Dockerfile's `USER`; empty for root.
     pub user: String,
     pub(super) working_folder: PathBuf,
@@ -55,6 +57,7 @@ impl Image {
             reference: Some(listed.names.iter().find(|name| is_reference(name)).unwrap_or(&listed.id).clone()),
             platform: None,
             variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            command: [settings.entrypoint(), settings.cmd()].into_iter().flatten().flatten().cloned().collect(),
             user: settings.user().clone().unwrap_or_default(),
             working_folder: settings.working_dir().clone().unwrap_or_default().into(),
         })

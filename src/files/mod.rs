@@ -11,6 +11,7 @@ mod gap;
 mod image;
 mod inflate;
 mod layers;
+mod mount;
 mod paths;
 mod progress;
 mod saved;
@@ -23,7 +24,6 @@ mod zip;
 
 pub use content::{Content, FileId, Reader};
 pub use gap::{Gap, OrGap, cause};
-pub use image::Image;
 pub use paths::{Files, LARGEST_TEXT, LARGEST_TOML};
 pub use progress::{Meter, Progress, Reading};
 pub use saved::{Choice, Saved};

@@ -15,6 +15,7 @@ use super::content::Content;
 use super::disk::Disk;
 use super::gap::{Gap, cause};
 use super::image::Image;
+use super::mount::Mount;
 use super::stack::Stack;
 use super::tree::{Entry, LONGEST_PATH, MOST_LINKS, Node, Tree};
 use crate::memo::Memo;
@@ -71,6 +72,11 @@ impl Files {
             is_stacked: true,
             folders: Memo::default(),
         }
+    }
+
+    /// These files less some real paths, with the whole of `other` laid in the folder `base`.
+    pub fn mounted(&self, removed: impl IntoIterator<Item = PathBuf>, base: &Path, other: &Self) -> Self {
+        self.stacked(removed, Mount { base: base.to_owned(), tree: other.tree.clone() })
     }
 
     fn on_disk(root: Option<PathBuf>, working_folder: PathBuf) -> Self {

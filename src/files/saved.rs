@@ -60,19 +60,15 @@ impl Saved {
         }
     }
 
+    /// The files of a tar archive that lists no images: an install tree, or what `docker export` writes.
+    pub fn plain(&self) -> Option<Files> {
+        let Self::Archive(layers) = self else { return None };
+        (!catalog::exists(&|path| self.blob(path))).then(|| Files::in_image(Image::exported(layers.clone())))
+    }
+
     /// Reads the one image that fits the choice.
     pub fn image(&self, choice: Choice, progress: Option<Progress>) -> io::Result<Image> {
         let blobs = |path: &Path| self.blob(path);
-        if let Self::Archive(layers) = self
-            && !catalog::exists(&blobs)
-        {
-            if ["etc", "usr"].iter().all(|folder| layers.layer_of(folder.as_ref()).is_some()) {
-                return Ok(Image::exported(layers.clone()));
-            }
-            return Err(io::Error::other(
-                "it is a tar archive, but no container image: it has no manifest.json and no oci-layout",
-            ));
-        }
         let all = catalog::images(&blobs)?;
         let chosen = choose(&all, choice).map_err(io::Error::other)?;
         let mut image = Image::read(chosen, &chosen.layers(&blobs)?, progress)?;

@@ -6,14 +6,19 @@ use rayon::prelude::*;
 
 use crate::checks::Edit;
 use crate::elf::{ElfFile, Store};
-use crate::knowledge::{self, Lines, Version};
-use crate::python::{self, Environment};
+use crate::knowledge::{self, BuildSystem, Version};
+use crate::python::{self, Environment, Kind};
 use crate::text;
 
 pub(super) fn word(environment: &Environment, file: &Path, edit: &Edit) -> Option<String> {
-    let (lines, name) = (lines(environment, file), text::file_name(file));
-    let is_module = environment.native_at(file).is_some_and(|id| environment.native(id).is_module());
-    let target = if is_module { text::stem(&name) } else { text::stem(name.strip_prefix("lib").unwrap_or(&name)) };
+    let system = build_system(environment, file);
+    let lines = system.map_or(&knowledge::builds().lines, |system| &system.lines);
+    let program_lines = system.and_then(|system| system.program_lines.as_ref()).or(cmake()?.program_lines.as_ref())?;
+    let name = text::file_name(file);
+    let is_library = environment
+        .native_at(file)
+        .is_some_and(|id| matches!(environment.native(id).kind, Kind::Library | Kind::Bundled));
+    let target = if is_library { target_of_library(&name) } else { text::stem(&name) };
     let fill = |line: &str, value: &str| line.replace("{target}", target).replace("{value}", value);
     let for_release = |line: &str, release: &Version| {
         let (major, minor) = release.release();
@@ -41,7 +46,19 @@ pub(super) fn word(environment: &Environment, file: &Path, edit: &Edit) -> Optio
             let present = built.dynamic.search_list().map(|list| list.to_string_lossy()).unwrap_or_default();
             let kept = present.split(':').filter(|entry| entry.starts_with("$ORIGIN"));
             let path = text::distinct(kept.map(|entry| entry.trim_end_matches('/')).chain(added.split(':'))).join(":");
-            format!("make its search path {path}: {}", fill(&lines.search_path, &path))
+            let whose = if environment.interpreter.is_some() { "its".to_owned() } else { format!("{name}'s") };
+            format!("make {whose} search path {path}: {}", fill(&lines.search_path, &path))
+        }
+        Edit::SearchLinkFolders => {
+            format!("have {name} search where the linker found that: {}", fill(&program_lines.link_folders, ""))
+        }
+        Edit::Export => format!("link {name} with -rdynamic: {}", fill(&program_lines.export, "")),
+        Edit::KeepNeeded(library) => format!(
+            "link {name} with -Wl,--no-as-needed before {library}: {}",
+            fill(&program_lines.keep_needed, target_of_library(library))
+        ),
+        Edit::Define(definition) => {
+            format!("rebuild {name} with -D{definition}: {}", fill(&program_lines.define, definition))
         }
         Edit::DropSearchPath => {
             format!(
@@ -62,15 +79,27 @@ pub(super) fn word(environment: &Environment, file: &Path, edit: &Edit) -> Optio
     })
 }
 
-fn lines(environment: &Environment, file: &Path) -> &'static Lines {
+/// The name that a build system gives `libkit.so.1`.
+fn target_of_library(file_name: &str) -> &str {
+    text::stem(file_name.strip_prefix("lib").unwrap_or(file_name))
+}
+
+fn cmake() -> Option<&'static BuildSystem> {
+    knowledge::builds().systems.iter().find(|system| system.program_lines.is_some())
+}
+
+fn build_system(environment: &Environment, file: &Path) -> Option<&'static BuildSystem> {
     let (files, package) = (&environment.files, environment.owner(file).map(|id| environment.package(id)));
+    if environment.interpreter.is_none() {
+        let folders = environment.project.as_deref().into_iter().chain(file.ancestors());
+        return folders.into_iter().find_map(|folder| python::program_build_system(files, folder)).or_else(cmake);
+    }
     let project = match package {
         Some(package) if package.is_from_wheel => environment.project.as_deref(),
         Some(package) if package.is_installed => package.distribution.origin.as_ref().map(|origin| &*origin.folder),
         _ => python::project_around(files, file).or(environment.project.as_deref()),
     };
-    let system = project.and_then(|project| python::build_system(files, project)).or_else(|| package?.generator());
-    system.map_or(&knowledge::builds().lines, |system| &system.lines)
+    project.and_then(|project| python::build_system(files, project)).or_else(|| package?.generator())
 }
 
 /// The system library that defines most of these symbols. Many libraries export a copy of another, so those that

@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::checks::{Probe, RULES, python_path, python_string};
+use crate::checks::{Harm, Probe, RULES, python_path, python_string};
 use crate::loader::Settings;
 use crate::python::Environment;
-use crate::text::shell_word;
+use crate::text::{self, shell_word};
 use crate::verdict::{Finding, Statement};
 
 /// A probe past this length is no longer read, only run.
@@ -44,8 +44,11 @@ fn with_probe(
     }
     let mut variables =
         vec![("LD_LIBRARY_PATH", settings.library_path.clone()), ("LD_PRELOAD", joined(&settings.preload))];
+    let mut binds_now = fault.harm == Harm::UnboundCall;
     let (program, arguments) = match (statements, &environment.interpreter) {
-        ([Statement::Run(program)], _) => (runnable(environment, program), String::new()),
+        ([Statement::Run(program)], _) => (program.clone(), String::new()),
+        // No command makes a host import something.
+        _ if environment.host.is_some() && environment.interpreter.is_some() => return None,
         (_, Some(python)) => {
             variables.push(("PYTHONPATH", joined(&finding.import_path)));
             let mut code = python_code(environment, statements)?;
@@ -56,23 +59,27 @@ fn with_probe(
                 let added: Vec<&str> = probe.split("; ").skip_while(is_repeated).collect();
                 code.extend(added.into_iter().map(str::to_owned));
             }
-            (runnable(environment, &python.executable), format!(" -c {}", shell_word(code.join("; "))))
+            (python.executable.clone(), format!(" -c {}", shell_word(code.join("; "))))
         }
-        // A preload that is refused only earns a warning, so that would show nothing.
-        (_, None)
-            if fault.harm.is_failure()
-                && RULES.iter().any(|rule| rule.is_loader_error() && finding.fault.has_rule(rule.name)) =>
-        {
+        // What would be opened is preloaded instead. A preload that is refused only earns a warning, so that would
+        // show nothing.
+        (_, None) if fault.harm == Harm::Crash || (fault.harm.breaks_file() && is_loader_error(finding)) => {
             let opened = statements.iter().filter_map(|statement| {
                 if let Statement::Open(path, _) = statement { Some(path.as_os_str()) } else { None }
             });
             variables[1].1 =
                 joined(&settings.preload.iter().map(OsString::as_os_str).chain(opened).collect::<Vec<_>>());
-            variables.push(("LD_BIND_NOW", "1".into()));
-            ("/bin/true".to_owned(), String::new())
+            binds_now = fault.harm != Harm::Crash;
+            match statements.first() {
+                Some(Statement::Run(program)) => (program.clone(), String::new()),
+                _ => ("/bin/true".into(), String::new()),
+            }
         }
         _ => return None,
     };
+    variables.extend(binds_now.then(|| ("LD_BIND_NOW", "1".into())));
+    let (outer, launcher) = without_proc(environment, &program);
+    let program = runnable(environment, &program);
     if let Some(image) = files.image() {
         // The engine sets the image's own variables.
         variables.retain(|(name, value)| match environment.machine.variable(name) {
@@ -94,10 +101,33 @@ fn with_probe(
         .map(|(name, value)| format!("{name}={} ", shell_word(value)))
         .collect();
     Some(match files.root() {
-        Some(root) if set.is_empty() => format!("chroot {} {command}", shell_word(root)),
-        Some(root) => format!("chroot {} env {set}{command}", shell_word(root)),
+        Some(root) if set.is_empty() => format!("{outer}chroot {} {launcher}{command}", shell_word(root)),
+        Some(root) => format!("{outer}chroot {} env {set}{launcher}{command}", shell_word(root)),
         None => format!("{set}{command}"),
     })
+}
+
+fn is_loader_error(finding: &Finding) -> bool {
+    RULES.iter().any(|rule| rule.is_loader_error() && finding.fault.has_rule(rule.name))
+}
+
+/// What goes before `chroot`, and what before the program, for its `$ORIGIN` to work there.
+///
+/// The loader learns the program's folder from /proc, which a bare root lacks. glibc then takes it from a variable.
+/// musl has none, but knows the folder if the loader is run as a command.
+fn without_proc(environment: &Environment, program: &Path) -> (String, String) {
+    let Environment { files, store, .. } = environment;
+    let Ok(file) = store.open(files, program) else { return Default::default() };
+    if !file.dynamic.search_list().is_some_and(|list| list.to_string_lossy().contains("ORIGIN")) {
+        return Default::default();
+    }
+    match (&file.interpreter, files.real_path(program).as_deref().and_then(Path::parent)) {
+        (Some(loader), _) if text::file_name(loader).starts_with("ld-musl") => {
+            (String::new(), shell_word(loader) + " ")
+        }
+        (_, Some(folder)) => (format!("LD_ORIGIN_PATH={} ", shell_word(folder)), String::new()),
+        (_, None) => Default::default(),
+    }
 }
 
 /// A path as a command: from the working folder if it lies under that, and never a bare name.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::command::runnable;
 use super::installer::{self, Tool, exact};
 use super::{builds, providers, releases, removal};
-use crate::checks::Cure;
+use crate::checks::{Cure, Edit};
 use crate::python::{Environment, PackageId};
 use crate::text;
 use crate::verdict::{Command, Finding, Fix, FixKind};
@@ -26,8 +26,17 @@ pub(super) fn worded(environment: &Environment, finding: &Finding, failing: &FxH
     }
     let libraries = cures.iter().filter_map(|cure| if let Cure::Provide(name) = cure { Some(&**name) } else { None });
     let user = finding.subject.iter().chain(&finding.fault.objects).find_map(|path| environment.owner(path));
-    let ways = providers::fixes(environment, user, libraries.collect());
+    let needer = finding.fault.culprit.as_deref().filter(|path| environment.is_self_built(path));
+    let mut ways = providers::fixes(environment, user, needer, libraries.collect());
     let (mut steps, mut alternatives) = (Vec::new(), Vec::new());
+    // Each file of a tree has a search path of its own, and all must be right.
+    let is_search =
+        |cure: &mut Cure| matches!(cure, Cure::Build(file, Edit::SearchPath(_)) if environment.is_self_built(file));
+    let searches: Vec<Cure> = cures.extract_if(.., is_search).collect();
+    steps.extend(searches.iter().flat_map(|cure| word_one(environment, finding, cure)));
+    if ways.is_empty() {
+        ways.extend(steps.pop());
+    }
     for kind in text::distinct(cures.iter().map(discriminant)) {
         let alike: Vec<&Cure> = cures.iter().filter(|cure| discriminant(*cure) == kind).collect();
         // Where libraries are missing for different reasons, each reason needs its cure.

@@ -1,14 +1,24 @@
 //! Says where missing libraries come from: a system package, a Python package, or CUDA.
 
+use std::path::Path;
+
+use super::builds;
 use super::installer::{Tool, Wanted, any};
 use super::system::PackageManager;
+use crate::checks::Edit;
 use crate::knowledge::{self, Family};
 use crate::python::{Environment, PackageId};
 use crate::text;
 use crate::verdict::{Command, Fix};
 
-/// The ways to get these libraries, of which one is enough. `user` is the package that needs them.
-pub(super) fn fixes(environment: &Environment, user: Option<PackageId>, mut libraries: Vec<&str>) -> Vec<Fix> {
+/// The ways to get these libraries, of which one is enough. `user` is the package that needs them, and
+/// `needer` the file, if it is a program or a library that the reader builds.
+pub(super) fn fixes(
+    environment: &Environment,
+    user: Option<PackageId>,
+    needer: Option<&Path>,
+    mut libraries: Vec<&str>,
+) -> Vec<Fix> {
     let mut take =
         |is_known: &dyn Fn(&str) -> bool| libraries.extract_if(.., |name| is_known(name)).collect::<Vec<_>>();
     let of_system = take(&|name| knowledge::system().holding(name).is_some());
@@ -42,7 +52,8 @@ pub(super) fn fixes(environment: &Environment, user: Option<PackageId>, mut libr
             others
                 .push(Fix::cure(format!("install its missing requirements, which may have {names}"), install(&absent)));
         }
-        others.push(unknown_libraries(environment, &libraries));
+        let of_program = needer.and_then(|needer| for_program(environment, needer, &libraries));
+        others.push(of_program.unwrap_or_else(|| unknown_libraries(environment, &libraries)));
         if ways.is_empty() { ways = others } else { steps.extend(others.pop()) }
     }
     if ways.is_empty() {
@@ -92,8 +103,29 @@ fn system_command(environment: &Environment, libraries: &[&str]) -> Option<Comma
     Some(manager.install(libraries.iter().map(|name| manager.package(name)).collect::<Option<_>>()?))
 }
 
+/// The linker has found these libraries, so they are somewhere on the machine that built the program.
+fn for_program(environment: &Environment, needer: &Path, libraries: &[&str]) -> Option<Fix> {
+    let search = builds::word(environment, needer, &Edit::SearchLinkFolders)?;
+    Some(Fix::cure(format!("ship {} in the tree, or {search}", named(libraries)), None))
+}
+
+/// "libtorch's libc10.so", if all belong to that kit.
+fn named(libraries: &[&str]) -> String {
+    let kits = libraries.iter().map(|name| knowledge::programs().sdk_of(name).map(|sdk| &sdk.name));
+    match text::distinct(kits)[..] {
+        [Some(kit)] => format!("{kit}'s {}", text::list(libraries, 6)),
+        _ => text::list(libraries, 6),
+    }
+}
+
 fn unknown_libraries(environment: &Environment, libraries: &[&str]) -> Fix {
     let names = text::list(libraries, 6);
+    if environment.interpreter.is_none() && libraries.iter().all(|name| knowledge::programs().sdk_of(name).is_some()) {
+        return Fix::cure(
+            format!("copy {} from the release that the other libraries come from", named(libraries)),
+            None,
+        );
+    }
     if let Some(command) = system_command(environment, libraries) {
         return Fix::cure(format!("install {names}, if the system has a package for that"), Some(command));
     }

@@ -169,6 +169,9 @@ impl<'a> Trials<'a> {
 /// What may help any conflict between two imports.
 fn other_order(finding: &Finding) -> Option<Change> {
     let [.., _, last] = &finding.order[..] else { return None };
+    if !finding.evidence.has_python {
+        return None;
+    }
     // An order settles one contest.
     let contests = finding.fault.causes.iter().filter(|cause| matches!(cause, Cause::Contest(..))).count();
     let has_many_clashes = finding.fault.contested.is_some() && contests > 1;

@@ -13,13 +13,9 @@ use crate::text;
 const RTLD_LAZY: i64 = 1;
 const RTLD_NOW: i64 = 2;
 const RTLD_NOLOAD: i64 = 4;
-const RTLD_DEEPBIND: i64 = 8;
-const RTLD_GLOBAL: i64 = 0x100;
 
 fn mode(flags: i64) -> Mode {
-    // The loader binds lazily whenever this flag is set, also beside `RTLD_NOW`.
-    let lazy = flags & RTLD_LAZY != 0;
-    Mode { global: flags & RTLD_GLOBAL != 0, lazy, deep: flags & RTLD_DEEPBIND != 0 }
+    Mode::from_flags(flags.cast_unsigned())
 }
 
 impl<'a, L: Loader> Evaluator<'a, L> {

@@ -1,10 +1,12 @@
 //! For each framework: what it was built for, and which copy of each CUDA library it will really load.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::sdk::{self, Sdk};
 use crate::checks::Context;
 use crate::cuda::Build;
 use crate::knowledge::{self, Version};
@@ -17,6 +19,8 @@ pub struct Table {
     pub driver: Option<String>,
     pub gpus: Vec<String>,
     pub frameworks: Vec<Framework>,
+    /// The development kits that a target without Python loads.
+    pub sdks: Vec<Sdk>,
 }
 
 #[derive(Serialize)]
@@ -68,7 +72,13 @@ pub fn table(context: &Context, runs: &[Arc<Run>]) -> Table {
         driver: driver.map(|driver| driver.version.to_string()),
         gpus: context.deployment.gpus.iter().map(ToString::to_string).collect(),
         frameworks,
+        sdks: if environment.interpreter.is_none() { sdk::of_libraries(context, loaded(runs)) } else { Vec::new() },
     }
+}
+
+fn loaded(runs: &[Arc<Run>]) -> impl Iterator<Item = &Path> {
+    let processes = runs.iter().flat_map(|run| super::processes(run));
+    processes.flat_map(|(process, ..)| process.ids().map(move |object| &*process[object].image.location))
 }
 
 /// Without a build, it is the target as a whole, such as a libtorch tree.

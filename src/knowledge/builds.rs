@@ -20,6 +20,7 @@ pub struct Project {
     pub build_files: Vec<String>,
     pub relinking_marks: Vec<String>,
     pub tree_marks: Vec<String>,
+    pub foreign_folders: Vec<String>,
     pub staging_folders: Vec<String>,
     pub wheel_folders: Vec<String>,
     #[serde(rename = "source")]
@@ -60,6 +61,9 @@ pub struct BuildSystem {
     #[serde(default)]
     pub adds_link_folders: bool,
     pub lines: Lines,
+    pub program_lines: Option<ProgramLines>,
+    /// The file, in a build tree, that lists what was last installed from it.
+    pub install_log: Option<String>,
     #[serde(rename = "source")]
     _source: Source,
 }
@@ -75,4 +79,13 @@ pub struct Lines {
     pub no_libpython: String,
     pub limited_api: String,
     pub stable_abi_tag: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProgramLines {
+    pub link_folders: String,
+    pub export: String,
+    pub keep_needed: String,
+    pub define: String,
 }

@@ -93,6 +93,10 @@ pub struct Deferred {
     pub opens: Vec<String>,
     #[serde(default)]
     pub suffixes: Vec<String>,
+    #[serde(default)]
+    pub lazy: bool,
+    #[serde(default)]
+    pub global: bool,
     pub role: Role,
     pub symptom: Option<String>,
     pub probe: Option<String>,

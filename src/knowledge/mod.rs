@@ -5,6 +5,7 @@ mod capi;
 mod cuda;
 mod frameworks;
 mod models;
+mod programs;
 mod releases;
 mod runtimes;
 mod sharing;
@@ -15,13 +16,14 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-pub use builds::{BuildSystem, Builds, Lines};
+pub use builds::{BuildSystem, Builds};
 pub use capi::{CApi, SharedLibrary, VersionedApi};
 pub use cuda::{Constant, Cuda, Family};
 pub use frameworks::{Companion, Deferred, Demand, Framework, Frameworks, Recipe, Role, Stated, Step};
 #[cfg(test)]
 pub use models::MODELS;
 pub use models::model;
+pub use programs::{Programs, Sdk};
 pub use releases::{Catalog, Series};
 pub use runtimes::{Cxx, Python, Runtime, StatefulFamily, StringAbi, SystemPackages};
 pub use sharing::{Copies, KeySource, Registries, Registry, Releases, Table, Types, Variables};
@@ -57,6 +59,7 @@ embedded! {
     frameworks: Frameworks = "frameworks.toml";
     glibc: Glibc = "glibc.toml";
     policies: Policies = "policies.toml";
+    programs: Programs = "programs.toml";
     python: Python = "python.toml";
     registries: Registries = "registries.toml";
     releases: Catalog = "releases.toml";

@@ -26,6 +26,7 @@ pub struct Registry {
     pub doubt: Option<String>,
     pub symptom: String,
     pub advice: String,
+    pub symptom_of_absence: Option<String>,
     pub table: Table,
     pub keys: KeySource,
     #[serde(rename = "source")]

@@ -168,37 +168,63 @@ impl Process {
         chosen.filter(|symbol| !symbol.is_local())
     }
 
-    /// The strong references of newly relocated objects that nothing in their scope defines.
-    pub(super) fn undefined_symbols(&self, objects: &[ObjectId], scope: &[ObjectId], lazy: bool) -> Vec<LoadError> {
+    /// The functions that `object` binds lazily, and that nothing would define if it called them now.
+    ///
+    /// The loader looks for such a function at its first call. By then the global scope may have grown, and an object
+    /// that `dlopen` brought also searches the dependencies of each later library that needs it.
+    pub fn unbound_calls(&self, object: ObjectId) -> Vec<u32> {
+        let mut calls = self[object].lazy_calls.clone();
+        if calls.is_empty() {
+            return calls;
+        }
+        let mut scope = self.global.clone();
+        if object.position() >= self.start_up_count {
+            let opened = self.ids().filter(|&root| self[root].opener.is_some());
+            scope.extend(opened.map(|root| self.closure(root)).filter(|closure| closure.contains(&object)).flatten());
+        }
+        calls.retain(|&call| !scope.iter().any(|&other| self.would_supply(&self[other].image.file, object, call)));
+        calls
+    }
+
+    /// Looks up the strong references of newly relocated objects, and gives those that nothing in their scope defines.
+    /// A call that is bound lazily is no error yet, and is noted in its object.
+    pub(super) fn relocate(&mut self, objects: &[ObjectId], scope: &[ObjectId], lazy: bool) -> Vec<LoadError> {
         let present: FxHashSet<FileId> = scope.iter().map(|&object| self[object].image.id()).collect();
         let mut errors = Vec::new();
         for &object in objects {
-            let image = &self[object].image;
-            let (cache, key) = (&self.system.suppliers.0, (image.id(), self.system.is_musl()));
-            let known = cache.get(&key).filter(|known| known.files.iter().all(|file| present.contains(file)));
-            let suppliers = known.unwrap_or_else(|| {
-                let found = Arc::new(self.find_suppliers(object));
-                cache.set(key, found.clone());
-                found
-            });
-            let defers_calls = lazy && !image.file.dynamic.binds_now;
-            let is_undefined = |&index: &u32| {
-                let kinds = self.symbol(object, index).into_iter().flat_map(|symbol| symbol.relocations.kinds());
-                let mut due = kinds
-                    .filter(|&kind| !(defers_calls && kind == Relocations::CALL))
-                    .filter_map(|kind| self.reference(object, index, kind));
-                due.any(|reference| self.first_definition(reference).is_none() && !self.is_assumed(reference))
-            };
-            errors.extend(
-                suppliers
-                    .unmet
-                    .iter()
-                    .copied()
-                    .filter(is_undefined)
-                    .map(|symbol| LoadError::UndefinedSymbol { object, symbol }),
-            );
+            let defers_calls = lazy && !self[object].image.file.dynamic.binds_now;
+            for &symbol in &self.suppliers(object, &present).unmet {
+                let unmet = self.unmet_relocations(object, symbol);
+                if defers_calls && unmet == [Relocations::CALL] {
+                    self.object_mut(object).lazy_calls.push(symbol);
+                } else if !unmet.is_empty() {
+                    errors.push(LoadError::UndefinedSymbol { object, symbol });
+                }
+            }
         }
         errors
+    }
+
+    /// How an object's imports are met in a scope that has these files.
+    fn suppliers(&self, object: ObjectId, present: &FxHashSet<FileId>) -> Arc<Suppliers> {
+        let cache = &self.system.suppliers.0;
+        let key = (self[object].image.id(), self.system.is_musl());
+        if let Some(known) = cache.get(&key).filter(|known| known.files.iter().all(|file| present.contains(file))) {
+            return known;
+        }
+        let found = Arc::new(self.find_suppliers(object));
+        cache.set(key, found.clone());
+        found
+    }
+
+    /// The kinds of relocation against one symbol for which there is no definition.
+    fn unmet_relocations(&self, object: ObjectId, symbol: u32) -> Vec<Relocations> {
+        let kinds = self.symbol(object, symbol).into_iter().flat_map(|symbol| symbol.relocations.kinds());
+        let references = kinds.filter_map(|kind| self.reference(object, symbol, kind));
+        references
+            .filter(|&reference| self.first_definition(reference).is_none() && !self.is_assumed(reference))
+            .map(|reference| reference.kind)
+            .collect()
     }
 
     fn is_assumed(&self, reference: Reference) -> bool {

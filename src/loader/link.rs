@@ -47,7 +47,7 @@ impl Process {
         }
         self.relocation_order.extend(&order);
         let lazy = mode.lazy && !self.system.settings.bind_now;
-        verdict(self.undefined_symbols(&order, &scope, lazy))?;
+        verdict(self.relocate(&order, &scope, lazy))?;
         if !is_glibc {
             verdict(order.iter().filter_map(|&object| self.musl_relocation_error(object)).collect())?;
         }

@@ -35,6 +35,8 @@ pub struct Object {
     /// Where its symbols are looked up, as things stood when it was relocated.
     pub(super) scope: Option<Arc<[ObjectId]>>,
     pub(super) looks_in_itself_first: bool,
+    /// The indexes of the functions that it binds lazily, and that nothing defined when it was relocated.
+    pub(super) lazy_calls: Vec<u32>,
 }
 
 /// How an object came to be loaded.

@@ -41,6 +41,17 @@ pub struct Mode {
     pub deep: bool,
 }
 
+impl Mode {
+    /// The mode that the flags of `<dlfcn.h>` stand for.
+    pub fn from_flags(flags: u64) -> Self {
+        const LAZY: u64 = 0x1;
+        const DEEPBIND: u64 = 0x8;
+        const GLOBAL: u64 = 0x100;
+        // The loader binds lazily whenever that flag is set, also beside `RTLD_NOW`.
+        Self { global: flags & GLOBAL != 0, lazy: flags & LAZY != 0, deep: flags & DEEPBIND != 0 }
+    }
+}
+
 /// A load that succeeded.
 #[derive(Clone)]
 pub struct Opened {

@@ -316,6 +316,7 @@ impl Process {
             assumes_driver: false,
             scope: None,
             looks_in_itself_first: false,
+            lazy_calls: Vec::new(),
         }));
         id
     }

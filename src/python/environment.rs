@@ -50,6 +50,10 @@ pub struct Environment {
     pub machine: Arc<Machine>,
     pub store: Arc<Store>,
     pub interpreter: Option<Interpreter>,
+    /// The real path of the program that the user says opens the plug-ins, or embeds the interpreter.
+    pub host: Option<PathBuf>,
+    /// Whether the target is a whole tree of programs and libraries, and not a single one.
+    pub is_tree: bool,
     pub finder: Finder,
     pub focus: Focus,
     /// The folder of the project that is being checked.
@@ -84,6 +88,8 @@ impl Environment {
             gaps: [gaps, unread, unwalked].concat(),
             store: store.clone(),
             interpreter: layout.interpreter.clone(),
+            host: layout.host.clone(),
+            is_tree: layout.is_tree,
             focus: layout.focus.clone(),
             project: layout.project.clone(),
             gutted: Vec::new(),
@@ -170,6 +176,21 @@ impl Environment {
     /// Whether the user asks about a package as such, and not only about some of its native files.
     pub fn is_whole_in_focus(&self, id: PackageId) -> bool {
         self.is_in_focus(id, &self.package(id).distribution.metadata)
+    }
+
+    /// Whether a package manager has installed a file outside Python, so that its user does not build it.
+    pub fn is_packaged(&self, location: &Path) -> bool {
+        let places = &knowledge::programs().places;
+        places.system.iter().any(|folder| location.starts_with(folder))
+            || location.ancestors().skip(1).any(|folder| self.files.is_folder(&folder.join(&places.prefix_mark)))
+    }
+
+    /// Whether a file is a program or a library of a target without Python, and is taken to be built by its user.
+    pub fn is_self_built(&self, location: &Path) -> bool {
+        self.interpreter.is_none()
+            && self.native_at(location).is_some_and(|id| self.native(id).is_in_focus)
+            && !self.is_packaged(location)
+            && knowledge::programs().sdk_of(&text::file_name(location)).is_none()
     }
 
     /// The package of the installed distribution with this normalized name.

@@ -209,6 +209,15 @@ impl Interpreter {
             || (path.parent() == self.standard_library.parent() && text::file_name(path).starts_with("libpython"))
     }
 
+    /// Its shared library, if it was built with one.
+    pub fn shared_library(&self, files: &Files) -> Option<PathBuf> {
+        let folder = self.standard_library.parent()?;
+        let multiarch = folder.join(format!("{}-linux-gnu", self.platform));
+        let flag = if self.is_free_threaded { "t" } else { "" };
+        let name = format!("libpython{}.{}{flag}.so.1.0", self.version.0, self.version.1);
+        [folder.join(&name), multiarch.join(&name)].into_iter().find(|path| files.is_file(path))
+    }
+
     /// Whether a file or a folder belongs to the standard library.
     pub fn is_standard(&self, path: &Path) -> bool {
         let first = path.strip_prefix(&self.standard_library).ok().and_then(|inner| inner.iter().next());
@@ -232,6 +241,11 @@ pub fn is_interpreter_name(name: &str) -> bool {
     let rest =
         name.strip_prefix("python").or(name.strip_prefix("pypy")).map(|rest| rest.trim_end_matches(['t', 'm', 'd']));
     rest.is_some_and(|rest| rest.chars().all(|character| character.is_ascii_digit() || character == '.'))
+}
+
+/// The release of Python that a library such as `libpython3.8.so.1.0` belongs to.
+pub fn release_of_library(name: &str) -> Option<(u64, u64)> {
+    parse_name(name.strip_prefix("lib")?).map(|(release, _)| release)
 }
 
 /// The version in a name such as `python3.13t` or `python3.8.so.1.0`, and whether it is free-threaded.

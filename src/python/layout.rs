@@ -19,6 +19,10 @@ pub struct Layout {
     pub loose_is_own: bool,
     /// What the project of the loose files declares that it needs.
     pub loose_requirements: Vec<Requirement>,
+    /// The real path of the program that opens the loose files, or that embeds the interpreter.
+    pub host: Option<PathBuf>,
+    /// Whether the loose files are a whole tree, so that a library which is not among them is not in it.
+    pub is_tree: bool,
     /// The folder of the declared script, which Python searches first.
     pub script_folder: Option<PathBuf>,
     pub focus: Focus,

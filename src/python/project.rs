@@ -36,6 +36,12 @@ pub fn build_system(files: &Files, project: &Path) -> Option<&'static BuildSyste
         .or_else(|| systems().filter(has_file).find(|system| !system.needs_words))
 }
 
+/// The build system of a folder, if that is one for C and C++ programs.
+pub fn program_build_system(files: &Files, project: &Path) -> Option<&'static BuildSystem> {
+    let mut systems = knowledge::builds().systems.iter().filter(|system| system.program_lines.is_some());
+    systems.find(|system| files.is_file(&project.join(&system.file)))
+}
+
 impl Package {
     /// The build system behind the tool that packed it.
     pub fn generator(&self) -> Option<&'static BuildSystem> {

@@ -10,7 +10,8 @@ pub fn json(table: &Table) -> String {
 pub fn text(table: &Table) -> String {
     let gpus = if table.gpus.is_empty() { "unknown".to_owned() } else { table.gpus.join(", ") };
     let mut lines = vec![format!("Driver: {}. GPUs: {gpus}.", table.driver.as_deref().unwrap_or("unknown"))];
-    if table.frameworks.is_empty() {
+    lines.extend(table.sdks.iter().map(|sdk| format!("{} holds {}.", sdk.folder, sdk.description)));
+    if table.frameworks.is_empty() && !table.sdks.iter().any(|sdk| sdk.has_cuda) {
         lines.push("Nothing in the target was built for CUDA.".to_owned());
     }
     for (index, framework) in table.frameworks.iter().enumerate() {

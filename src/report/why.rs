@@ -62,6 +62,14 @@ pub fn text(answer: &Answer) -> String {
                 .collect(),
         );
     }
+    for twin in &answer.other_string_abi {
+        let value = u8::from(twin.symbol.contains("cxx11"));
+        blocks.push(vec![
+            format!("{} defines it only under the other std::string ABI, as {}", twin.path, twin.symbol),
+            format!("  What calls it must be compiled with -D_GLIBCXX_USE_CXX11_ABI={value}."),
+        ]);
+    }
+    blocks.extend(answer.sdks.iter().map(|sdk| vec![format!("{} holds {}.", sdk.folder, sdk.description)]));
     if answer.is_empty() {
         blocks.push(vec![format!("Nothing in the target is, needs or defines {}.", answer.question)]);
     }

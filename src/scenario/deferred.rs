@@ -13,7 +13,8 @@ use crate::text;
 impl Session<'_> {
     /// Runs the deferred loads of every object, those of the objects that they bring included.
     pub(super) fn open_deferred(&mut self) {
-        let (mut position, mut holders) = (0, Vec::new());
+        let mut position = self.done_deferring;
+        let mut holders = Vec::new();
         while position < self.run.process.ids().len() {
             let opener = ObjectId::at(position);
             let traits = self.simulator.traits(&self.run.process[opener].image);
@@ -85,9 +86,10 @@ impl Session<'_> {
 
     fn open_by_name(&mut self, rule: &'static Deferred, opener: ObjectId, spellings: Vec<String>) {
         let Some(origin) = self.run.load_of(opener).map(|index| self.run.loads[index].clone()) else { return };
+        let mode = Mode { global: rule.global, lazy: rule.lazy, deep: false };
         let mut attempts = Vec::new();
         for name in spellings {
-            let outcome = self.run.process.dlopen(name.as_ref(), Mode::default(), opener);
+            let outcome = self.run.process.dlopen(name.as_ref(), mode, opener);
             let is_done = outcome.is_ok();
             attempts.push((PathBuf::from(name), outcome));
             if is_done {
@@ -108,6 +110,7 @@ impl Session<'_> {
             let load = Load::new(request, Purpose::Deferred(rule, opener), outcome);
             self.run.loads.push(Arc::new(Load {
                 action: origin.action,
+                mode,
                 subject: origin.subject,
                 importer: origin.importer,
                 is_sure: origin.is_sure,

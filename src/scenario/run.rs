@@ -99,6 +99,8 @@ pub enum Purpose {
     Assumed,
     /// A library that a loaded object opens by name on first use.
     Deferred(&'static Deferred, ObjectId),
+    /// A library that a program may open.
+    PlugIn,
 }
 
 impl PartialEq for Purpose {
@@ -204,6 +206,11 @@ impl Run {
 
     pub fn has_started(&self) -> bool {
         self.process.start_up_count > 0
+    }
+
+    /// The program of the target that it has started. The interpreter is none, nor is a host that embeds it.
+    pub fn program(&self) -> Option<NativeId> {
+        self.loads[0].subject
     }
 
     /// The index of the load that mapped an object.

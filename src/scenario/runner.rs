@@ -82,7 +82,8 @@ impl<'a> Runner<'a> {
 
     fn without_python(&self, steps: &[Step]) -> Result<Arc<Run>, String> {
         let (mut session, rest) = match steps {
-            [Step::Start(program), rest @ ..] => (Session::of_program(self.simulator, *program)?, rest),
+            [Step::Start(program)] => (Session::of_program(self.simulator, *program)?, &[][..]),
+            [Step::Start(program), rest @ ..] => (Session::after_start(self.simulator, *program)?, rest),
             [Step::Recipe(top), rest @ ..] if !rest.is_empty() => {
                 let recipe = Scenario { steps: vec![Step::Recipe(top.clone())], why: Why::Package };
                 (Session::fork(self.simulator, &*Runner::new(self.simulator, self.refuser).run(&recipe)?), rest)
@@ -210,6 +211,15 @@ impl<'a> Session<'a> {
         let start = session.load_mut(0);
         start.action = Some(0);
         start.subject = Some(program);
+        Ok(session)
+    }
+
+    /// A program that has started and made its deferred loads, as `java` has loaded its JVM before any plug-in.
+    fn after_start(simulator: &'a Simulator<'a>, program: NativeId) -> Result<Self, String> {
+        let started = simulator.screen(&simulator.screen_of(program))?;
+        let mut session = Self::fork(simulator, &started);
+        session.done_deferring = started.process.ids().len();
+        session.run.inherited = started.loads.len();
         Ok(session)
     }
 }

@@ -11,6 +11,7 @@ use super::steps::Step;
 use crate::imports::{Pattern, Site};
 use crate::loader::{Failure, LoadError, Mode, ObjectId, Opened};
 use crate::python::{Kind, NativeId, PackageId};
+use crate::text;
 
 /// Says which exception an extension's init function raises, given the load that has just mapped it.
 pub type Refuser<'a> = &'a (dyn Fn(&Run, usize) -> Option<&'static str> + Sync);
@@ -30,6 +31,8 @@ pub(super) struct Session<'a> {
     pub unresolved: Vec<Unresolved>,
     /// How many of those have been tried with the files that they may stand for.
     pub tried_unresolved: usize,
+    /// How many objects, from the first, have made their deferred loads.
+    pub done_deferring: usize,
     pub refuser: Refuser<'a>,
 }
 
@@ -59,6 +62,7 @@ impl<'a> Session<'a> {
             pending: Vec::new(),
             unresolved: Vec::new(),
             tried_unresolved: 0,
+            done_deferring: 0,
             refuser: &|_, _| None,
         }
     }
@@ -80,6 +84,7 @@ impl<'a> Session<'a> {
                 self.begin(Action::Load(self.simulator.environment.native(*root).name()));
                 self.open_root(*root);
             }
+            Step::PlugIn(request, mode) => self.open_plug_in(request, *mode),
             Step::Repeat(run, package) => self.repeat(&run.0, *package),
             _ => {}
         }
@@ -125,6 +130,21 @@ impl<'a> Session<'a> {
                 break;
             }
         }
+    }
+
+    fn open_plug_in(&mut self, request: &Path, mode: Mode) {
+        let environment = self.simulator.environment;
+        self.begin(Action::Load(text::file_name(request).into_owned()));
+        let first = self.run.process.ids().len();
+        let outcome = self.dlopen(request, mode);
+        let process = outcome.as_ref().err().map_or(&self.run.process, |failure| &failure.process);
+        let root = outcome.as_ref().map_or(ObjectId::at(first), |opened| opened.root);
+        let location = match process.ids().any(|object| object == root) {
+            true => process[root].image.location.clone(),
+            false => environment.files.entry_path(request),
+        };
+        let index = self.record(request.to_owned(), mode, Purpose::PlugIn, environment.native_at(&location), outcome);
+        self.load_mut(index).is_sure = true;
     }
 
     /// Opens a root that no code was seen to open, unless it has been tried.

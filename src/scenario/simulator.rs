@@ -6,18 +6,20 @@ use std::sync::{Arc, OnceLock};
 use elsa::sync::FrozenVec;
 
 use super::mentions::Modules;
-use super::run::Run;
+use super::plug_in::PlugIn;
+use super::run::{Assumption, Load, Purpose, Run};
 use super::steps::Step;
 use super::traits::Traits;
 use crate::capi::{self, Survey};
 use crate::cuda::{self, Inventory};
-use crate::elf::{ElfFile, Platform};
+use crate::elf::{DlopenCall, ElfFile, Platform};
 use crate::files::FileId;
 use crate::imports::{Script, Sources};
-use crate::loader::{Flavor, Image, ObjectId, Process, Settings, SupplierCache, System};
+use crate::loader::{Flavor, Image, Mode, ObjectId, Process, Settings, SupplierCache, System};
 use crate::memo::Memo;
-use crate::python::{Environment, Focus, Kind, Native, PackageId};
+use crate::python::{Environment, Focus, Interpreter, Kind, Native, NativeId, PackageId, embedding};
 use crate::sharing::Sharing;
+use crate::text;
 
 /// A process that has just started, or why none can be simulated.
 pub(super) type Start = Result<Arc<Run>, String>;
@@ -34,6 +36,9 @@ pub struct FileFacts {
     answers: Memo<(&'static str, FileId), bool>,
     /// The extensions that an extension names among its strings.
     pub(super) module_names: Memo<FileId, Arc<[String]>>,
+    pub(super) dlopen_calls: Memo<FileId, Arc<[DlopenCall]>>,
+    /// The libraries of the tree whose names a file holds.
+    pub(super) named_libraries: Memo<FileId, Arc<[NativeId]>>,
     pub(super) modules: Memo<PackageId, Arc<Modules>>,
     pub(super) likeliest_imports: Memo<String, Option<String>>,
     /// An interpreter borrows from the script that it runs, so each is kept here.
@@ -53,6 +58,8 @@ pub struct Simulator<'a> {
     /// For a package, the modules whose import may end at an extension that cannot load.
     pub(super) failing_ways: Memo<PackageId, Arc<[String]>>,
     pub(super) built_in: OnceLock<Option<Vec<String>>>,
+    /// There is one value, under no key. A cell that blocks could not be filled from a thread pool.
+    pub(super) plug_ins: Memo<(), Arc<[PlugIn]>>,
     settings: Settings,
     interpreter: Option<Start>,
     bare: OnceLock<Start>,
@@ -68,12 +75,36 @@ impl<'a> Simulator<'a> {
             remembered: Remembered::default(),
             failing_ways: Memo::default(),
             built_in: OnceLock::new(),
+            plug_ins: Memo::default(),
             settings: Settings { assume_driver: true, ..settings.clone() },
             interpreter: None,
             bare: OnceLock::new(),
         };
-        simulator.interpreter = environment.interpreter.as_ref().map(|python| simulator.start_program(&python.program));
+        simulator.interpreter = environment.interpreter.as_ref().map(|python| match &environment.host {
+            Some(host) => simulator.start_embedded(host, python),
+            None => simulator.start_program(&python.program),
+        });
         simulator
+    }
+
+    /// The process of a program that embeds the interpreter. One that starts without Python is taken to open
+    /// libpython as the manual says to, with `RTLD_GLOBAL`.
+    fn start_embedded(&self, host: &Path, python: &Interpreter) -> Start {
+        let started = self.start_program(host)?;
+        let process = &started.process;
+        if !started.has_started() || process.ids().any(|id| embedding::holds_interpreter(&process[id].image.file)) {
+            return Ok(started);
+        }
+        let name = text::file_name(host);
+        let library = python.shared_library(&self.environment.files);
+        let library = library.ok_or_else(|| format!("{name} does not embed Python, and this one has no libpython"))?;
+        let mut run = Run::clone(&started);
+        let mode = Mode { global: true, ..Mode::default() };
+        let outcome = run.process.dlopen(library.as_os_str(), mode, ObjectId::PROGRAM);
+        let reason = format!("{name} is taken to open it with RTLD_GLOBAL, since it starts without Python");
+        run.assumptions.push(Assumption { path: library.clone(), reason });
+        run.loads.push(Arc::new(Load { mode, is_sure: true, ..Load::new(library, Purpose::Assumed, outcome) }));
+        Ok(Arc::new(run))
     }
 
     /// The interpreter before any import.

@@ -1,10 +1,12 @@
 //! What a user does, and why that is simulated.
 
 use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::run::Run;
 use crate::imports::Script;
+use crate::loader::Mode;
 use crate::python::{Environment, NativeId, PackageId};
 
 #[derive(Clone)]
@@ -26,6 +28,8 @@ pub enum Step {
     Load(NativeId),
     /// Opens a root by itself.
     Open(NativeId),
+    /// Has the program that was started open a plug-in, by this name or path.
+    PlugIn(PathBuf, Mode),
     /// Calls the functions of an imported package that open libraries or name one of these files.
     Use(String, Vec<NativeId>),
     /// The same for every imported package that has libraries which nothing has opened.
@@ -48,7 +52,9 @@ pub enum Why {
     OnUse,
     /// To see whether a root that no code was seen to open loads after its package's import.
     Unreached(NativeId),
-    /// Two packages in one process.
+    /// A program, and a plug-in that it may open.
+    PlugIn,
+    /// Two packages in one process, or two plug-ins of one program.
     Pair,
 }
 

@@ -170,6 +170,6 @@ fn is_chosen(root: &Root, home: &Path) -> bool {
     bin.is_some() && search_path(root).into_iter().chain(active).any(|folder| root.files.real_path(&folder) == bin)
 }
 
-fn search_path(root: &Root) -> Vec<PathBuf> {
+pub(super) fn search_path(root: &Root) -> Vec<PathBuf> {
     std::env::split_paths(&root.machine.variable("PATH").unwrap_or_default()).collect()
 }

@@ -1,14 +1,18 @@
 //! Recognises what the user named: an environment, an image, wheels, a project's build or a tree of libraries.
 
+mod command;
 mod declared;
 mod discover;
 mod hints;
+mod host;
 mod open;
 pub mod project;
 mod project_environment;
 mod project_files;
+mod project_programs;
 mod recognise;
 mod root;
+mod tarball;
 mod wheelhouse;
 mod wheels;
 
@@ -37,6 +41,8 @@ pub struct Target {
     /// Inputs that had to be left out. They give exit status 2, and the rest is still checked.
     pub refused: Vec<Error>,
     pub replacements: Vec<Replacement>,
+    /// Whether its interpreter is the one that `--python` names.
+    pub uses_named_python: bool,
 }
 
 /// An installed release that a wheel of `--with` takes the place of, with the version of each.
@@ -55,6 +61,8 @@ pub struct Options {
     pub platform: Option<String>,
     /// The interpreter, for a target that does not name one.
     pub python: Option<PathBuf>,
+    /// The program that opens the target's plug-ins, or embeds its Python.
+    pub host: Option<PathBuf>,
     /// Wheels and folders of wheels, taken as installed.
     pub with: Vec<PathBuf>,
     pub imports: Vec<String>,

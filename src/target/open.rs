@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::discover::{self, Found};
 use super::recognise::Recognised;
-use super::root::{Root, inside};
-use super::{Error, Options, Target, wheels};
+use super::root::{Packed, Root, inside};
+use super::tarball::{self, Unpacked};
+use super::{Error, Options, Target, command, wheels};
 use crate::analysis;
 use crate::files::{Files, Gap};
 use crate::machine::Machine;
@@ -45,9 +46,10 @@ impl Target {
     /// The same for an earlier state, which may be a root of its own beside the one of the options.
     pub fn open_earlier(root: &Root, given: &Path, options: &Options) -> Result<Vec<Self>, Error> {
         match Root::of_target(given, options)? {
-            Some(own) => {
-                let targets = Self::in_root(&own, given, options, options.needs_python());
+            Some(packed) => {
+                let targets = Self::in_packed(root, given, packed, options, options.needs_python());
                 let targets = targets.map_err(|reason| Error::about(given, reason))?;
+                let targets = Self::with_embedded(targets, given, options, options.needs_python())?;
                 targets.into_iter().map(|target| target.add_options(given, options)).collect()
             }
             None => Self::open_all(root, given, options),
@@ -78,7 +80,40 @@ impl Target {
         analysis::read(&self.files, &self.machine, &self.store, &self.layout)
     }
 
+    /// The programs and libraries that a project has built or installed. `is_build` says that they lie where they
+    /// were built.
+    pub fn programs(
+        root: &Root,
+        given: &Path,
+        files: Vec<PathBuf>,
+        is_build: bool,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let mut target = Self::empty(root);
+        target.library_tree(files);
+        target.layout.loose_is_own = is_build;
+        target.description = if is_build { "build tree" } else { "install tree" }.to_owned();
+        target.add_options(given, options)
+    }
+
     fn find(root: &Root, given: &Path, options: &Options, wants_one: bool) -> Result<Vec<Self>, Error> {
+        Self::with_embedded(Self::named(root, given, options, wants_one)?, given, options, wants_one)
+    }
+
+    /// Adds the environment in each program that embeds Python. It takes that program's place if Python is asked about.
+    fn with_embedded(targets: Vec<Self>, given: &Path, options: &Options, wants_one: bool) -> Result<Vec<Self>, Error> {
+        let mut all = Vec::new();
+        for mut target in targets {
+            let mut embedded = target.embedded_environments(options).map_err(|reason| Error::about(given, reason))?;
+            // The host that the user names is given to every target, so one of them is enough.
+            embedded.truncate(if options.host.is_some() { 1 } else { usize::MAX });
+            all.extend((embedded.is_empty() || !wants_one).then_some(target));
+            all.append(&mut embedded);
+        }
+        Ok(all)
+    }
+
+    fn named(root: &Root, given: &Path, options: &Options, wants_one: bool) -> Result<Vec<Self>, Error> {
         let about = |reason: String| Error::about(given, reason);
         let mut target = Self::empty(root);
         if wheels::are_at(&root.files, given) {
@@ -96,12 +131,12 @@ impl Target {
                 format!("{}, on {}", text::count(target.layout.wheels.len(), "wheel"), target.python_name());
         } else if wheels::is_zip(&root.files, given) {
             let folders = wheels::unpack(&mut target, given, options.progress)?;
-            let paths = target.elf_files(&folders, &[]).map_err(about)?;
+            let paths = target.elf_files(&folders, &[], options).map_err(about)?;
             target.tree(&folders, paths, options).map_err(about)?;
         } else if root.files.is_native()
-            && let Some(own) = Root::of_target(given, options)?
+            && let Some(packed) = Root::of_target(given, options)?
         {
-            return Self::in_root(&own, given, options, wants_one).map_err(about);
+            return Self::in_packed(root, given, packed, options, wants_one).map_err(about);
         } else {
             match target.recognise(given, options).map_err(about)? {
                 Recognised::Fully => {}
@@ -112,13 +147,60 @@ impl Target {
         Ok(vec![target])
     }
 
+    fn in_packed(
+        root: &Root,
+        given: &Path,
+        packed: Packed,
+        options: &Options,
+        wants_one: bool,
+    ) -> Result<Vec<Self>, String> {
+        let archive = match packed {
+            Packed::Root(own) => return Self::in_root(&own, given, options, wants_one),
+            Packed::Archive(archive) => archive,
+        };
+        let (root, unpacked) = tarball::unpack(root, given, &archive);
+        let mut target = Self::empty(&root);
+        match unpacked {
+            Unpacked::Folder(folder) => match target.recognise(&folder, options)? {
+                Recognised::Folder(folder) => return Self::in_folder(&root, folder, options, wants_one),
+                Recognised::Fully | Recognised::Root => {}
+            },
+            Unpacked::Files(paths) => {
+                let paths = target.among(paths).ok_or("it holds no ELF file, and is no container image")?;
+                target.tree(&[], paths, options)?;
+            }
+        }
+        Ok(vec![target])
+    }
+
+    /// The program that an image starts, with the tree that it was installed in.
+    fn of_command(root: &Root, homes: &[PathBuf], options: &Options) -> Option<Self> {
+        let program = command::program(root)?;
+        let mut target = Self::empty(root);
+        let tree = command::tree_of(&root.files, &program);
+        match tree.and_then(|tree| target.elf_files(&[tree.to_owned()], homes, options).ok()) {
+            Some(paths) if paths.contains(&program) => target.library_tree(paths),
+            _ => target.layout.loose = vec![program.clone()],
+        }
+        target.description = format!("the command {}", program.display());
+        Some(target)
+    }
+
     fn in_root(root: &Root, given: &Path, options: &Options, wants_one: bool) -> Result<Vec<Self>, String> {
         if options.python.is_some() {
-            let target = Self::of_python(root, options)?;
-            return Ok(Vec::from_iter(target.layout.interpreter.map(|python| Self::found(root, python))));
+            let python = Self::of_python(root, options)?.layout.interpreter;
+            return Ok(Vec::from_iter(
+                python.map(|python| Self { uses_named_python: true, ..Self::found(root, python) }),
+            ));
         }
-        let Found { mut environments, has_default, gaps, strays, unusable, .. } =
+        let Found { mut environments, has_default, homes, gaps, strays, unusable } =
             discover::environments(root, "/".as_ref());
+        let mut of_command = Self::of_command(root, &homes, options);
+        if let Some(mut target) = of_command.take_if(|_| environments.is_empty()) {
+            target.refused.extend(unusable.iter().map(|gap| Error::about(given, described(gap))));
+            target.layout.gaps.extend(gaps.into_iter().chain(strays));
+            return Ok(vec![target]);
+        }
         if environments.is_empty() {
             let advice = "name a program or a folder in it with: abilint --root";
             return Err(match unusable.iter().chain(&gaps).chain(&strays).next() {
@@ -138,6 +220,7 @@ impl Target {
         targets[0].refused.extend(unusable.iter().map(|gap| Error::about(given, described(gap))));
         if !wants_one {
             targets[0].layout.gaps.extend(gaps.into_iter().chain(strays));
+            targets.extend(of_command);
         }
         Ok(targets)
     }
@@ -147,19 +230,27 @@ impl Target {
         let Found { environments, homes, gaps, mut strays, .. } = discover::environments(root, &folder);
         let (mut rest, folders) = (Self::empty(root), [folder]);
         rest.layout.gaps = gaps;
-        let paths = rest.elf_files(&folders, &homes);
+        let paths = rest.elf_files(&folders, &homes, options);
         strays.retain(|site| !paths.iter().flatten().any(|path| path.starts_with(&site.path)));
         let mut targets = Vec::new();
         match paths {
             Ok(paths) => {
+                let programs = rest.programs_among(&paths);
                 rest.tree(&folders, paths, options)?;
                 rest.layout.gaps.extend(strays);
                 let is_build = rest.layout.interpreter.is_some();
-                if environments.is_empty() || (wants_one && is_build) {
+                if wants_one && (is_build || environments.is_empty()) {
                     return Ok(vec![rest]);
                 }
                 targets.extend(environments.iter().map(|python| Self::found(root, python.clone())));
                 targets.extend((!wants_one).then_some(rest));
+                // A build for Python is judged in the interpreter, which leaves out the programs beside it.
+                if is_build && !programs.is_empty() {
+                    let mut target = Self::empty(root);
+                    target.layout.loose = programs;
+                    target.description = "programs".to_owned();
+                    targets.push(target);
+                }
             }
             Err(reason) if environments.is_empty() => {
                 return Err(strays
@@ -196,6 +287,7 @@ impl Target {
             found_at: None,
             refused: Vec::new(),
             replacements: Vec::new(),
+            uses_named_python: false,
         }
     }
 
@@ -205,6 +297,9 @@ impl Target {
                 given,
                 "--import, --script and --with need a Python environment, and this is not one",
             ));
+        }
+        if let Some(host) = &options.host {
+            self.add_host(host)?;
         }
         if !options.with.is_empty() {
             wheels::install(&mut self, &options.with, options.progress)?;

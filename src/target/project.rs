@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::project_files::{ProjectFiles, Stage, Tree};
+use super::project_programs::{self, Programs};
 use super::{Error, Options, Root, Target};
 use crate::files::{Files, Gap};
 use crate::python::{self, Focus};
@@ -16,6 +17,7 @@ pub enum Built {
     /// The folder that would be on `sys.path`, and the native files of the packages in it.
     Tree(PathBuf, Vec<PathBuf>),
     Wheel(PathBuf),
+    Programs(Programs),
 }
 
 #[derive(Default)]
@@ -77,6 +79,12 @@ pub fn outputs(root: &Root, folder: &Path, options: &Options) -> Result<Outputs,
     for wheel in wheels {
         outputs.doubts.extend(found.staleness(folder, std::slice::from_ref(&wheel)));
         outputs.built.push(Built::Wheel(wheel));
+    }
+    if outputs.built.is_empty() && !python::has_back_end(&files, folder) {
+        for programs in project_programs::find(&files, folder) {
+            outputs.doubts.extend(found.staleness(folder, &programs.paths).filter(|_| programs.is_build));
+            outputs.built.push(Built::Programs(programs));
+        }
     }
     Ok(outputs)
 }

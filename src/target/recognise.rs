@@ -2,13 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::root::{Root, inside};
 use super::{Options, Target, discover, hints, project_files};
 use crate::elf::Defect;
-use crate::files::{self, Node, OrGap};
+use crate::files::{self, Gap, Node, OrGap};
 use crate::python::requirement::{MarkerValues, Requirement};
 use crate::python::{self, Focus, Interpreter, interpreter};
 use crate::text;
+
+/// The folder in which npm installs packages.
+const ADD_ONS: &str = "node_modules";
 
 /// How far a path says what is to be judged.
 pub(super) enum Recognised {
@@ -102,43 +107,59 @@ impl Target {
     }
 
     /// The libraries and programs under some folders, less those of the environments in them. There must be one.
-    pub(super) fn elf_files(&mut self, folders: &[PathBuf], environments: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
-        let (files, store) = (&self.files, &self.store);
-        // A program has no suffix, or a version in place of one.
-        let may_be_elf = |name: &[u8]| {
-            text::is_library_name(name)
-                || name
-                    .rsplit(|&byte| byte == b'.')
-                    .next()
-                    .is_some_and(|last| last == name || matches!(last, b"bin" | b"out" | b"exe" | [b'0'..=b'9', ..]))
-        };
+    pub(super) fn elf_files(
+        &mut self,
+        folders: &[PathBuf],
+        environments: &[PathBuf],
+        options: &Options,
+    ) -> Result<Vec<PathBuf>, String> {
         let mut paths = Vec::new();
-        for walk in folders.iter().map(|folder| files.walk(folder, &project_files::may_hold_output, &may_be_elf)) {
-            paths.extend(walk.paths);
+        // Add-ons are for one program, and come in builds for many systems, so they are judged only in a host.
+        let is_entered = |name: &[u8]| project_files::may_hold_output(name) || name == ADD_ONS.as_bytes();
+        for folder in folders {
+            let walk = self.files.walk(folder, &is_entered, &|_| true);
             self.layout.gaps.extend(walk.gaps);
+            for path in walk.paths.into_iter().filter(|path| !environments.iter().any(|home| path.starts_with(home))) {
+                let is_add_on = path.strip_prefix(folder).is_ok_and(|inner| inner.iter().any(|part| part == ADD_ONS));
+                if !is_add_on || options.host.is_some() {
+                    paths.push(path);
+                } else if path.extension() == Some("node".as_ref()) {
+                    self.layout
+                        .gaps
+                        .push(Gap::new(&path, "it is an add-on; name the program that opens it with --host"));
+                }
+            }
         }
-        paths.retain(|path| !environments.iter().any(|home| path.starts_with(home)));
-        paths.retain(|path| text::is_library_name(text::file_name(path).as_bytes()) || store.open(files, path).is_ok());
-        let is_elf = |path: &PathBuf| {
-            store.open(files, path).map_or_else(|rejected| !matches!(rejected.defect, Defect::NotElf(_)), |_| true)
+        self.among(paths).ok_or_else(|| self.why_no_tree(folders))
+    }
+
+    /// The files that are programs or shared objects by their content, and those that are named as libraries and so are
+    /// expected to be. `None` if no ELF file is among them.
+    pub(super) fn among(&self, paths: Vec<PathBuf>) -> Option<Vec<PathBuf>> {
+        let defect = |path: &PathBuf| self.store.open(&self.files, path).err().map(|rejected| rejected.defect);
+        let is_wanted = |path: &PathBuf| {
+            text::is_library_name(text::file_name(path).as_bytes())
+                || matches!(defect(path), None | Some(Defect::CutShort { .. }))
         };
-        if !paths.iter().any(is_elf) {
-            let unreadable = self
-                .layout
-                .gaps
-                .first()
-                .map(|item| format!("; {}: {}", item.path.display(), item.reason))
-                .unwrap_or_default();
-            let state = if folders.iter().all(|folder| files.list(folder).is_ok_and(|names| names.is_empty()))
-                && unreadable.is_empty()
-            {
-                "it is empty"
-            } else {
-                "it holds no ELF file"
-            };
-            return Err(format!("{state}, and is not a Python environment or a folder of wheels{unreadable}"));
+        let paths: Vec<PathBuf> = paths.into_par_iter().filter(is_wanted).collect();
+        paths.iter().any(|path| !matches!(defect(path), Some(Defect::NotElf(_)))).then_some(paths)
+    }
+
+    fn why_no_tree(&self, folders: &[PathBuf]) -> String {
+        let is_empty = |folder: &PathBuf| self.files.list(folder).is_ok_and(|names| names.is_empty());
+        let rest = "and is not a Python environment or a folder of wheels";
+        match self.layout.gaps.first() {
+            Some(gap) => format!("it holds no ELF file, {rest}; {}: {}", gap.path.display(), gap.reason),
+            None if folders.iter().all(is_empty) => format!("it is empty, {rest}"),
+            None => format!("it holds no ELF file, {rest}"),
         }
-        Ok(paths)
+    }
+
+    pub(super) fn programs_among(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let is_program = |path: &&PathBuf| {
+            self.store.open(&self.files, path).is_ok_and(|file| file.is_program && file.interpreter.is_some())
+        };
+        paths.iter().filter(is_program).cloned().collect()
     }
 
     /// A folder with no installed packages: a build folder if it has extensions, and else a library tree.
@@ -162,9 +183,14 @@ impl Target {
         self.layout.loose_is_own = folders
             .iter()
             .any(|folder| ["CMakeCache.txt", "build.ninja"].iter().any(|mark| files.is_file(&folder.join(mark))));
+        self.library_tree(paths);
+        Ok(())
+    }
+
+    pub(super) fn library_tree(&mut self, paths: Vec<PathBuf>) {
         self.description = "library tree".to_owned();
         self.layout.loose = paths;
-        Ok(())
+        self.layout.is_tree = true;
     }
 
     pub(super) fn build(&mut self, files: Vec<PathBuf>, options: &Options) -> Result<(), String> {
@@ -199,6 +225,7 @@ impl Target {
             None if files.is_native() => Interpreter::on_path(files, machine, store, "python3"),
             None => discover::default_python(&Root { files: files.clone(), machine: machine.clone() }, store),
         }?);
+        self.uses_named_python = options.python.is_some();
         Ok(())
     }
 

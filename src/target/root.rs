@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Options};
-use crate::files::{self, Choice, Files, Image, Saved};
+use crate::files::{self, Choice, Files, Saved};
 use crate::machine::Machine;
 use crate::timing;
 
@@ -18,11 +18,26 @@ pub struct Root {
     pub machine: Arc<Machine>,
 }
 
+/// What a target holds, if it is an archive or a whole system.
+pub(super) enum Packed {
+    Root(Root),
+    /// The files of a tar archive that is no system of its own.
+    Archive(Files),
+}
+
 impl Root {
     /// The root that the options name, or else this machine's.
     pub fn open(options: &Options) -> Result<Self, Error> {
         let Some(path) = &options.root else { return Ok(Self::new(Files::native(), Machine::native())) };
-        Self::image(path, options)?.map_or_else(|| Self::folder(path), Ok)
+        match Self::saved(path, options)? {
+            Some(Packed::Root(root)) => Ok(root),
+            Some(Packed::Archive(files)) if files.is_folder("/usr".as_ref()) => Ok(Self::of_image(files)),
+            Some(Packed::Archive(_)) => Err(Error::about(
+                path,
+                "it is a tar archive, but no container image: it has no manifest.json and no oci-layout",
+            )),
+            None => Self::folder(path),
+        }
     }
 
     /// Whether a path that the user has spelled leads somewhere, in the root or beside it.
@@ -37,11 +52,12 @@ impl Root {
         files.list(&folder).unwrap_or_default()
     }
 
-    /// The root that a target is, if it is an image or a whole unpacked system.
-    pub(super) fn of_target(given: &Path, options: &Options) -> Result<Option<Self>, Error> {
-        match Self::image(given, options)? {
-            None if is_unpacked_system(given) => Self::folder(given).map(Some),
-            image => Ok(image),
+    pub(super) fn of_target(given: &Path, options: &Options) -> Result<Option<Packed>, Error> {
+        let is_unpacked =
+            || Files::under(given).is_ok_and(|files| files.root() != Some(Path::new("/")) && is_system(&files));
+        match Self::saved(given, options)? {
+            None if is_unpacked() => Ok(Some(Packed::Root(Self::folder(given)?))),
+            saved => Ok(saved),
         }
     }
 
@@ -54,18 +70,22 @@ impl Root {
         Ok(Self::new(Files::under(path).map_err(refused)?, Machine::default()))
     }
 
-    fn image(given: &Path, options: &Options) -> Result<Option<Self>, Error> {
-        let read = timing::phase("looking for an image", || read_image(given, options));
-        let Some(image) = read.map_err(|error| Error::about(given, files::cause(&error)))? else { return Ok(None) };
-        let (user, variables) = (image.user.clone(), image.variables.clone());
-        let files = Files::in_image(image);
+    fn saved(given: &Path, options: &Options) -> Result<Option<Packed>, Error> {
+        let read = timing::phase("looking for an image", || read_saved(given, options));
+        read.map_err(|error| Error::about(given, files::cause(&error)))
+    }
+
+    fn of_image(files: Files) -> Self {
+        let image = files.image();
+        let user = image.map(|image| image.user.as_str()).unwrap_or_default();
         // An engine sets HOME unless the image does, and `pip install --user` depends on it.
-        let variables = [("HOME".to_owned(), home(&files, &user))].into_iter().chain(variables);
-        Ok(Some(Self::new(files, Machine::with_variables(variables))))
+        let mut variables = vec![("HOME".to_owned(), home(&files, user))];
+        variables.extend(image.into_iter().flat_map(|image| image.variables.clone()));
+        Self::new(files, Machine::with_variables(variables.into_iter()))
     }
 }
 
-fn read_image(given: &Path, options: &Options) -> io::Result<Option<Image>> {
+fn read_saved(given: &Path, options: &Options) -> io::Result<Option<Packed>> {
     let (path, name) = split_name(given);
     let saved = match given == Path::new("-") {
         true if io::stdin().is_terminal() => {
@@ -76,8 +96,13 @@ fn read_image(given: &Path, options: &Options) -> io::Result<Option<Image>> {
         true => Some(Saved::in_stream(io::stdin().lock(), options.progress)?),
         false => Saved::at(path, options.progress)?,
     };
+    let Some(saved) = saved else { return Ok(None) };
     let choice = Choice { name, platform: options.platform.as_deref() };
-    saved.map(|saved| saved.image(choice, options.progress)).transpose()
+    Ok(Some(match saved.plain() {
+        Some(files) if is_system(&files) => Packed::Root(Root::of_image(files)),
+        Some(files) => Packed::Archive(files),
+        None => Packed::Root(Root::of_image(Files::in_image(saved.image(choice, options.progress)?))),
+    }))
 }
 
 /// Splits `PATH:NAME`, as skopeo spells one image of several. Both parts may hold colons.
@@ -105,15 +130,13 @@ fn home(files: &Files, user: &str) -> String {
     listed.unwrap_or("/").to_owned()
 }
 
-/// A folder with a loader of its own would be misjudged against the libraries of this machine.
-fn is_unpacked_system(folder: &Path) -> bool {
-    let Ok(files) = Files::under(folder) else { return false };
+/// Files with a loader of their own would be misjudged against the libraries of this machine.
+fn is_system(files: &Files) -> bool {
     let has_loader = |folder: &str| {
         let names = files.list(folder.as_ref()).unwrap_or_default();
         names.iter().any(|name| [&b"ld-linux"[..], b"ld-musl"].iter().any(|lead| name.as_bytes().starts_with(lead)))
     };
-    files.root() != Some(Path::new("/"))
-        && ["/etc", "/usr"].iter().all(|folder| files.is_folder(folder.as_ref()))
+    ["/etc", "/usr"].iter().all(|folder| files.is_folder(folder.as_ref()))
         && ["/lib", "/lib64"].into_iter().any(has_loader)
 }
 

@@ -30,6 +30,8 @@ pub struct Evidence {
     /// Whether an installed version violates a requirement of the package that fails.
     pub breaks_requirement: bool,
     pub is_soname_clash: bool,
+    /// Whether the target has an interpreter. This chooses the words of the reason, and never the severity.
+    pub has_python: bool,
 }
 
 /// What leads to the load in which a fault arises, and what becomes of its failure. A later one tells a cause better.
@@ -42,6 +44,10 @@ pub enum Reach {
     /// Code tries a library that it can do without.
     Probe,
     StandardLibrary,
+    /// It is a library of a tree with programs, and none of those is seen to load it.
+    Unopened,
+    /// A program is only taken to open it.
+    PlugIn,
     /// A function makes it, when it is called.
     OnUse,
     /// A public module opens the library by name, and the package's own import does not reach that module.
@@ -73,26 +79,47 @@ pub enum Order {
 /// The severity of a fault, and the reason for it.
 pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
     use Severity::{Error, Note, Warning};
-    let Evidence { harm, reach, order, breaks_requirement, is_soname_clash } = evidence;
+    let Evidence { harm, reach, order, breaks_requirement, is_soname_clash, has_python } = evidence;
+    let either = |of_python, of_program| if has_python { of_python } else { of_program };
     match (harm, reach) {
         (Harm::Unknown, _) => (Note, "what it would load is unknown"),
         (_, Reach::Undeclared) => (Note, "the declared imports do not load it"),
         (_, Reach::Unreached) => (Note, "nothing that was followed loads it"),
         (Harm::Absence, Reach::StandardLibrary) => (Note, "the standard library works without this module"),
-        (Harm::Absence, Reach::Probe) => (Note, "the package only tries it, and goes on without it"),
+        (Harm::Absence, Reach::Probe) => {
+            (Note, either("the package only tries it, and goes on without it", "the program is taken to do without it"))
+        }
         (Harm::AboveLimit, _) => (Error, "it is above a limit that was set"),
         (Harm::Unportable, _) => (Warning, "it works here, and will fail on some other systems"),
         (Harm::Unshipped, _) => (Note, "its wheel is tagged for this machine alone"),
         (Harm::Latent, _) => (Warning, "the harm needs use that cannot be seen in the files"),
         (Harm::LostBackEnd, _) => (Warning, "the framework goes on without its GPU back end"),
-        _ if order == Order::Avoidable => (Warning, "the other order of imports is safe"),
-        _ if order == Order::Both && is_soname_clash => (Warning, "it needs both packages in one process"),
-        (_, Reach::Certain) if order == Order::Both => (Error, "the two packages conflict in both orders"),
-        _ if order == Order::Both => (Warning, "it needs parts of both packages that their imports may not load"),
+        _ if order == Order::Avoidable => {
+            (Warning, either("the other order of imports is safe", "the other order of opening them is safe"))
+        }
+        _ if order == Order::Both && is_soname_clash => {
+            (Warning, either("it needs both packages in one process", "it needs both plug-ins in one process"))
+        }
+        (_, Reach::Certain) if order == Order::Both => {
+            (Error, either("the two packages conflict in both orders", "the two plug-ins conflict in both orders"))
+        }
+        _ if order == Order::Both => (
+            Warning,
+            either(
+                "it needs parts of both packages that their imports may not load",
+                "the program is only taken to open both",
+            ),
+        ),
         (Harm::Rejection, _) | (Harm::Mismatch, Reach::Part) => (Error, "the framework cannot use the GPU with it"),
         (_, Reach::StandardLibrary) => (Warning, "a module of the standard library cannot be imported"),
-        (Harm::Crash | Harm::Corruption, Reach::Certain) => (Error, "the import or the program is sure to be damaged"),
-        (_, Reach::Certain) => (Error, "the import or the program is sure to fail"),
+        (Harm::UnboundCall, Reach::Certain) => (Error, "the program ends as soon as that function is called"),
+        (_, Reach::PlugIn) => (Warning, "the program is only taken to open it"),
+        (_, Reach::Unopened) => (Warning, "no program of the tree is seen to load it"),
+        (Harm::UnboundCall, _) => (Warning, "it loads, and fails only if that function is called"),
+        (Harm::Crash | Harm::Corruption, Reach::Certain) => {
+            (Error, either("the import or the program is sure to be damaged", "the process is sure to be damaged"))
+        }
+        (_, Reach::Certain) => (Error, either("the import or the program is sure to fail", "it is sure to fail")),
         (_, Reach::Essential) => (Error, "the package is of no use without this module"),
         (_, Reach::Swallowed | Reach::Probe) if breaks_requirement => {
             (Error, "the failure is swallowed, and an installed version violates the package's requirements")
@@ -101,8 +128,20 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         (Harm::Absence, Reach::PublicModule) => (Note, "a plain import of its package does not load it"),
         (_, Reach::PublicModule) => (Error, "a public module has all its libraries, and does not fit them"),
         (_, Reach::Submodule) => (Warning, "a public module fails, which a plain import of its package does not reach"),
-        (_, Reach::OnUse | Reach::Part) => (Warning, "the import works, and this is loaded on first use"),
-        (_, Reach::Uncertain) => (Warning, "whether the import fails depends on something that is unknown"),
+        (_, Reach::OnUse | Reach::Part) => (
+            Warning,
+            either(
+                "the import works, and this is loaded on first use",
+                "the program starts, and this is loaded on first use",
+            ),
+        ),
+        (_, Reach::Uncertain) => (
+            Warning,
+            either(
+                "whether the import fails depends on something that is unknown",
+                "whether it fails depends on something that is unknown",
+            ),
+        ),
     }
 }
 
@@ -115,7 +154,14 @@ mod tests {
         [Harm::Absence, Harm::Mismatch, Harm::Refusal("ImportError"), Harm::Crash, Harm::Corruption];
 
     fn alone(harm: Harm, reach: Reach) -> Evidence {
-        Evidence { harm, reach, order: Order::Fixed, breaks_requirement: false, is_soname_clash: false }
+        Evidence {
+            harm,
+            reach,
+            order: Order::Fixed,
+            breaks_requirement: false,
+            is_soname_clash: false,
+            has_python: true,
+        }
     }
 
     fn severity(harm: Harm, reach: Reach) -> Severity {
@@ -185,6 +231,19 @@ mod tests {
             assert_eq!(FAILURES.map(|harm| severity(harm, reach)), [Note; 5]);
         }
         assert_eq!([Harm::Absence, Harm::Mismatch].map(|harm| severity(harm, Reach::Probe)), [Note, Warning]);
+    }
+
+    #[test]
+    fn a_lazy_call_is_an_error_only_where_its_file_is_sure_to_be_used() {
+        let reaches = [Reach::Certain, Reach::PlugIn, Reach::OnUse, Reach::Uncertain, Reach::Unreached];
+        assert_eq!(reaches.map(|reach| severity(Harm::UnboundCall, reach)), [Error, Warning, Warning, Warning, Note]);
+    }
+
+    #[test]
+    fn a_library_that_a_program_is_not_sure_to_open_is_a_warning() {
+        for reach in [Reach::PlugIn, Reach::Unopened] {
+            assert_eq!(FAILURES.map(|harm| severity(harm, reach)), [Warning; 5]);
+        }
     }
 
     #[test]

@@ -63,5 +63,7 @@ fn key(cause: &Cause) -> Option<String> {
         Cause::SearchPath(owner) => format!("search path of {owner}"),
         Cause::Limit(series, owner) => format!("{series}limit of {owner}"),
         Cause::StableAbi(owner) => format!("stable ABI of {owner}"),
+        Cause::PythonApi(owner) => format!("Python API of {owner}"),
+        Cause::Unlinked(library) => format!("unlinked {library}"),
     })
 }

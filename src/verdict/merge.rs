@@ -115,7 +115,7 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
         ));
     }
     let victims = text::distinct(&lead.victims);
-    if victims.len() > 2 {
+    if victims.len() > 2 && lead.evidence.has_python {
         fault.details.push(format!("It breaks {} packages: {}.", victims.len(), text::list(&victims, 40)));
     } else if fault.contested.is_some() && lead.packages.len() > 2 {
         let (count, names) = (lead.packages.len(), text::list(&lead.packages, 40));

@@ -1,7 +1,10 @@
 //! The limits that the user sets.
 
+use rustc_hash::FxHashSet;
+
 use super::needs::{self, Limit};
-use crate::checks::{Context, Fault, Harm};
+use crate::checks::{Context, Fault, Harm, is_system_path};
+use crate::files::FileId;
 use crate::knowledge::{self, Version};
 
 pub(super) fn detect(context: &Context) -> Vec<Fault> {
@@ -12,6 +15,7 @@ pub(super) fn detect(context: &Context) -> Vec<Fault> {
     if files.is_empty() {
         files = context.files_in_focus().collect();
     }
+    let self_sufficient = if glibcxx.is_some() { with_bundled_runtime(context) } else { FxHashSet::default() };
     let mut faults = Vec::new();
     for (series, newest, given) in limits {
         let Some((newest, given)) = newest.zip(given) else { continue };
@@ -20,6 +24,9 @@ pub(super) fn detect(context: &Context) -> Vec<Fault> {
             _ => format!("the limit of {given}"),
         };
         for &(native, file) in &files {
+            if series != "GLIBC_" && self_sufficient.contains(&file.content.id) {
+                continue;
+            }
             let needs = file.versions.needed.iter().filter(|need| !need.is_weak).map(|need| need.name.as_str());
             let excess = needs::ranked(needs, |name| number(series, name).filter(|number| number > newest));
             let fault =
@@ -29,6 +36,31 @@ pub(super) fn detect(context: &Context) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// The files of a tree that get the tree's own libstdc++ in every process that loads them. The limit describes the
+/// system's, which they never meet.
+fn with_bundled_runtime(context: &Context) -> FxHashSet<FileId> {
+    let Context { environment, simulator, .. } = context;
+    if environment.interpreter.is_some() {
+        return FxHashSet::default();
+    }
+    let plug_ins = simulator.plug_ins();
+    let mut runs: Vec<_> = plug_ins.iter().map(|plug_in| plug_in.run.clone()).collect();
+    for (root, native) in environment.natives() {
+        if simulator.is_root(native) && plug_ins.iter().all(|plug_in| plug_in.root() != Some(root)) {
+            runs.extend(simulator.screen(&simulator.screen_of(root)).ok());
+        }
+    }
+    let (mut bundled, mut of_system) = (FxHashSet::default(), FxHashSet::default());
+    for process in runs.iter().map(|run| &run.process) {
+        let Some(runtime) = process.named(&knowledge::cxx().runtime.soname) else { continue };
+        let location = &process[runtime].image.location;
+        let is_bundled = environment.native_at(location).is_some() && !is_system_path(location);
+        let files = process.ids().map(|object| process[object].image.id());
+        if is_bundled { bundled.extend(files) } else { of_system.extend(files) }
+    }
+    &bundled - &of_system
 }
 
 fn number(series: &str, name: &str) -> Option<Version> {

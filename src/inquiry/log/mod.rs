@@ -211,7 +211,7 @@ impl Log {
             // A package may catch the loader's error, and raise one in its own words.
             harm if harm.raises() && finding.severity == Severity::Error && self.is_reworded(finding) => 4 + named,
             // A loader error names what it lacked, so a failed load whose name is not there is another one.
-            harm if harm.is_failure() && lacking.clone().next().is_some() => {
+            harm if harm.breaks_file() && lacking.clone().next().is_some() => {
                 u32::from(has_sign) + names.min(2) + packages.min(u32::from(fault.breaks_requirement))
             }
             _ if has_sign && named > 0 => 2 + 2 * named.min(2),

@@ -6,6 +6,7 @@ mod pasted;
 mod symbol;
 mod version;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -13,9 +14,10 @@ use serde::Serialize;
 pub use library::Place;
 use library::{Loaded, Missing};
 pub use package::Package;
-use symbol::Binding;
+use symbol::{Binding, Twin};
 pub use version::SymbolVersion;
 
+use super::sdk::{self, Sdk};
 use crate::analysis::Inputs;
 use crate::checks::Context;
 use crate::scenario::Run;
@@ -36,6 +38,10 @@ pub struct Answer {
     pub unused: Vec<String>,
     /// For a symbol, each provider with the files that bind to it.
     pub bindings: Vec<Binding>,
+    /// For a symbol that nothing defines, the files that do so under the other `std::string` ABI.
+    pub other_string_abi: Vec<Twin>,
+    /// For a library, the development kits that its copies belong to.
+    pub sdks: Vec<Sdk>,
     pub version: Option<SymbolVersion>,
     pub package: Option<Package>,
 }
@@ -43,18 +49,25 @@ pub struct Answer {
 impl Answer {
     pub fn is_empty(&self) -> bool {
         let has_files = !self.loaded.is_empty() || !self.missing.is_empty() || !self.unused.is_empty();
-        !has_files && self.bindings.is_empty() && self.version.is_none() && self.package.is_none()
+        let has_symbols = !self.bindings.is_empty() || !self.other_string_abi.is_empty();
+        !has_files && !has_symbols && self.version.is_none() && self.package.is_none()
     }
 }
 
 /// A name such as `torch` or `ssl` is both a module's and a library's, and gets both answers.
 pub fn answer(context: &Context, inputs: &Inputs, runs: &[Arc<Run>], question: &Question) -> Answer {
     let all = || runs.iter().map(AsRef::as_ref);
-    let of_symbol = |name: &str| match symbol::answer(context, all(), name) {
-        answer if answer.is_empty() && name.contains(['(', ':']) => {
-            symbol::mangled(all(), name).map_or(answer, |mangled| symbol::answer(context, all(), &mangled))
+    let of_symbol = |name: &str| {
+        let mut answer = symbol::answer(context, all(), name);
+        let is_spelled = name.contains(['(', ':']);
+        if let Some(mangled) = (answer.is_empty() && is_spelled).then(|| symbol::mangled(all(), name)).flatten() {
+            answer = symbol::answer(context, all(), &mangled);
         }
-        answer => answer,
+        let is_defined = !answer.unused.is_empty() || answer.bindings.iter().any(|binding| binding.provider.is_some());
+        if !is_defined && (is_spelled || name.starts_with("_Z")) {
+            answer.other_string_abi = symbol::twins(all(), name);
+        }
+        answer
     };
     let (whole, name) = match question {
         Question::Symbol(name) => return of_symbol(name),
@@ -65,6 +78,8 @@ pub fn answer(context: &Context, inputs: &Inputs, runs: &[Arc<Run>], question: &
     if answer.is_empty() && name != whole {
         answer = library::answer(context, all(), name);
     }
+    let copies = answer.loaded.iter().map(|copy| &copy.path).chain(&answer.unused);
+    answer.sdks = sdk::of_libraries(context, copies.map(Path::new));
     answer.package = package::answer(context, inputs, name);
     if answer.is_empty() {
         answer.version = version::answer(context, runs, name);

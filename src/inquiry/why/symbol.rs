@@ -9,6 +9,7 @@ use super::Answer;
 use crate::checks::Context;
 use crate::elf::Name;
 use crate::inquiry::processes;
+use crate::loader::Image;
 use crate::scenario::Run;
 use crate::text;
 
@@ -17,6 +18,28 @@ pub struct Binding {
     /// `None` if nothing defines it.
     pub provider: Option<String>,
     pub users: Vec<String>,
+}
+
+/// A file that has the function with the other spelling of `std::string`.
+#[derive(Serialize)]
+pub struct Twin {
+    pub path: String,
+    pub symbol: String,
+}
+
+/// The definitions of a C++ name, mangled or as its source spells it, that differ from it only in the string ABI.
+pub(super) fn twins<'a>(runs: impl Iterator<Item = &'a Run>, name: &str) -> Vec<Twin> {
+    let spelled = text::demangled(name);
+    let wanted = text::without_string_abi(&spelled);
+    let mut twins = Vec::new();
+    for (image, symbol) in namesakes(runs, &spelled) {
+        let whole = text::demangled(&symbol);
+        let is_other = whole.contains("cxx11") != spelled.contains("cxx11");
+        if is_other && text::without_string_abi(&whole) == wanted && image.file.defines(&symbol) {
+            twins.push(Twin { path: image.location.to_string_lossy().into_owned(), symbol: whole });
+        }
+    }
+    twins
 }
 
 pub(super) fn answer<'a>(context: &Context, runs: impl Iterator<Item = &'a Run>, name: &str) -> Answer {
@@ -59,23 +82,28 @@ pub(super) fn answer<'a>(context: &Context, runs: impl Iterator<Item = &'a Run>,
 
 /// The name in `.dynsym` of a C++ function or variable that is spelled as in its source, with or without parameters.
 pub(super) fn mangled<'a>(runs: impl Iterator<Item = &'a Run>, spelled: &str) -> Option<String> {
-    let plain = |name: &str| name.replace(' ', "");
-    let (wanted, qualified) = (plain(spelled), spelled.split(['(', '<']).next()?);
-    // Demangling is slow, so it is kept for the symbols that have the last part of the name.
-    let last = qualified.rsplit("::").next()?;
-    let part = format!("{}{last}", last.len());
-    let search = memchr::memmem::Finder::new(&part);
+    let wanted = spelled.replace(' ', "");
     let is_it = |name: &String| {
-        let whole = plain(&text::demangled(name));
+        let whole = text::demangled(name).replace(' ', "");
         whole.strip_prefix(&wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '[']))
     };
-    let images = runs
-        .flat_map(processes)
-        .flat_map(|(process, first, _)| process.ids().skip(first).map(move |object| &process[object].image));
+    namesakes(runs, spelled).into_iter().map(|(_, symbol)| symbol).find(is_it)
+}
+
+/// The symbols of the loaded files that have the last part of a C++ name. Demangling all would be slow.
+fn namesakes<'a>(runs: impl Iterator<Item = &'a Run>, spelled: &str) -> Vec<(&'a Image, String)> {
+    let qualified = spelled.split(['(', '<', '[']).next().unwrap_or_default();
+    let last = qualified.rsplit("::").next().unwrap_or_default();
+    let part = format!("{}{last}", last.len());
+    let search = memchr::memmem::Finder::new(&part);
     let mut seen = rustc_hash::FxHashSet::default();
-    images.filter(|image| seen.insert(image.id())).find_map(|image| {
-        let symbols = image.file.symbols().ok()?;
-        let near = symbols.all().iter().filter(|symbol| search.find(symbols.name(symbol)).is_some());
-        near.map(|symbol| symbols.text(symbol).into_owned()).find(is_it)
-    })
+    let mut found = Vec::new();
+    for (process, first, _) in runs.flat_map(processes) {
+        for image in process.ids().skip(first).map(|object| &*process[object].image) {
+            let Some(symbols) = image.file.symbols().ok().filter(|_| seen.insert(image.id())) else { continue };
+            let near = symbols.all().iter().filter(|symbol| search.find(symbols.name(symbol)).is_some());
+            found.extend(near.map(|symbol| (image, symbols.text(symbol).into_owned())));
+        }
+    }
+    found
 }

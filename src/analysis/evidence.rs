@@ -36,6 +36,7 @@ pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Cir
     let reach = match fault.load {
         _ if circumstances.is_undeclared => Reach::Undeclared,
         None => Reach::Certain,
+        Some(index) if programs::is_layer(context, run, fault, index) => Reach::Unreached,
         Some(index) => {
             let mut reach = of_load(context, run, fault, index, of_root(context, circumstances.why));
             if is_in_doubt(context, run, fault, index) {

@@ -1,9 +1,9 @@
 //! The reach of what programs load: their own libraries, their plug-ins, and the functions that they bind lazily.
 
 use crate::checks::{Context, Fault, Harm};
-use crate::loader::ObjectId;
+use crate::loader::{LoadError, ObjectId};
 use crate::python::{Kind, NativeId};
-use crate::scenario::{PlugIn, Purpose, Run, Sign};
+use crate::scenario::{Load, PlugIn, Purpose, Run, Sign};
 use crate::verdict::Reach;
 use crate::{knowledge, text};
 
@@ -31,6 +31,7 @@ pub(super) fn of_load(context: &Context, run: &Run, fault: &Fault, index: usize)
     }
     match context.simulator.plug_in_at(run, index) {
         _ if load.subject.is_none() && fault.harm == Harm::Absence && is_optional(context, run, index) => Reach::Probe,
+        _ if load.subject.is_none() && is_packaged(context, run) && is_refused(load) => Reach::Unreached,
         Some(plug_in) if plug_in.sign == Sign::Declared && may_use_sibling(context, &plug_in, fault) => {
             Reach::Uncertain
         }
@@ -45,7 +46,44 @@ fn is_optional(context: &Context, run: &Run, index: usize) -> bool {
     let name = text::file_name(&run.loads[index].request);
     knowledge::system().holding(&name).is_some()
         || knowledge::cuda().family(&name).is_some()
-        || context.environment.is_packaged(&run.process[ObjectId::PROGRAM].image.location)
+        || is_packaged(context, run)
+}
+
+fn is_packaged(context: &Context, run: &Run) -> bool {
+    context.environment.is_packaged(&run.process[ObjectId::PROGRAM].image.location)
+}
+
+/// Whether the file that is asked for is no library, as a `libc.so` that is tried for another system's sake is not.
+fn is_refused(load: &Load) -> bool {
+    let errors = load.failure().map(|failure| &failure.errors[..]);
+    matches!(errors, Some([LoadError::Unloadable { requester: None, .. }]))
+}
+
+/// Whether a library of a tree with programs leaves its symbols open on purpose, so that nothing is known against it.
+///
+/// Some software comes in layers that do not list each other as needed, and that a library of its own opens in the right
+/// order. That is taken to be so if a package manager has installed the library, or if the tree has all the symbols and
+/// the program opens nothing by itself. A program that has the library's name overrules both.
+pub(super) fn is_layer(context: &Context, run: &Run, fault: &Fault, index: usize) -> bool {
+    let Context { environment, simulator, .. } = context;
+    let load = &run.loads[index];
+    let Some(root) = load.subject.filter(|_| fault.rule.is_undefined_symbol() && environment.interpreter.is_none())
+    else {
+        return false;
+    };
+    let opens_by_itself = match (load.purpose, simulator.plug_in_at(run, index)) {
+        (Purpose::Root, _) if of_root(context, root) == Reach::Unopened => false,
+        (Purpose::PlugIn, Some(plug_in)) if plug_in.sign > Sign::Named => {
+            plug_in.sign != Sign::NamedByLibrary && run.process[ObjectId::PROGRAM].image.file.calls_dlopen()
+        }
+        _ => return false,
+    };
+    let process = load.failure().map_or(&run.process, |failure| &failure.process);
+    // Another copy of a loaded library is no layer.
+    let is_in_tree =
+        |symbol: &String| environment.libraries_defining(symbol).any(|library| process.named(library.name()).is_none());
+    environment.is_packaged(&environment.native(root).location)
+        || (!opens_by_itself && fault.lacking.iter().all(is_in_tree))
 }
 
 /// Whether a host whose flags are unknown may first open another plug-in globally, which has the symbols.

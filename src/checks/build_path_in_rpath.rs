@@ -63,8 +63,8 @@ fn loaded_from_outside(context: &Context, run: &Run) -> Vec<Fault> {
     faults
 }
 
-/// The absolute entry of `user`'s search path that has brought a library which the tree has too, or one from a build
-/// folder that `user` does not lie in.
+/// The absolute entry of `user`'s search path that has brought a library which the tree has too, or one from the
+/// build folder that `user` has left.
 fn stray_entry(context: &Context, user: &Image, library: &Image) -> Option<String> {
     let environment = context.environment;
     let is_outside = environment.native_at(&library.location).is_none() && !is_system_path(&library.location);
@@ -74,11 +74,17 @@ fn stray_entry(context: &Context, user: &Image, library: &Image) -> Option<Strin
     let list = user.file.dynamic.search_list()?.to_string_lossy();
     let entry =
         list.split(':').find(|entry| entry.starts_with('/') && library.path.parent() == Some(entry.as_ref()))?;
-    let is_stray = match build_folder_around(context, &library.location) {
-        Some(folder) => !user.location.starts_with(folder),
-        None => !context.installed_copies(&library.name()).is_empty(),
-    };
-    is_stray.then(|| entry.to_owned())
+    let is_left_behind = |build: &Path| !user.location.starts_with(build) || was_installed(context, build, user);
+    let has_copy = !context.installed_copies(&library.name()).is_empty();
+    (has_copy || build_folder_around(context, &library.location).is_some_and(is_left_behind)).then(|| entry.to_owned())
+}
+
+/// Whether a build folder lists a file as installed from it. A test often installs into the build folder.
+fn was_installed(context: &Context, build: &Path, image: &Image) -> bool {
+    let files = &context.environment.files;
+    let logs = knowledge::builds().systems.iter().filter_map(|system| system.install_log.as_ref());
+    let logs = logs.filter_map(|log| files.read_text(&build.join(log)).ok());
+    logs.into_iter().any(|log| log.lines().any(|line| files.entry_path(line.as_ref()) == image.location))
 }
 
 /// The folder around a file in which a build system gives its output the search paths of the build.

@@ -252,7 +252,10 @@ fn fault(context: &Context, run: &Run, clash: &Clash, harm: Harm) -> Fault {
         })
         .symptom(&registry.symptom)
         .cures(context.other_builds(locations))
-        .advice("keep them in separate processes")
+        .advice(match locations.iter().all(|location| context.environment.is_self_built(location)) {
+            true => format!("compile the source that registers {what} into only one of them"),
+            false => "keep them in separate processes".to_owned(),
+        })
         .rebuild(locations[1], &registry.advice);
     if harm == Harm::Latent {
         fault.details.extend(registry.doubt.clone());

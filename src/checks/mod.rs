@@ -100,6 +100,10 @@ impl Rule {
         *self == soname_clash::RULE
     }
 
+    pub fn is_undefined_symbol(&self) -> bool {
+        *self == undefined_symbol::RULE
+    }
+
     /// Whether its faults can kill a process with no message.
     pub fn can_crash(&self) -> bool {
         let private_copies = [duplicate_libstdcxx::RULE, cxx_interposition::RULE, symbol_interposition::RULE];
@@ -199,9 +203,9 @@ fn explain_unbound_calls(context: &Context, run: &Run, index: usize) -> Vec<Faul
         }
         let errors = calls.into_iter().map(|symbol| LoadError::UndefinedSymbol { object, symbol }).collect();
         let failure = Failure { process: run.process.clone(), first_added: opened.added.start, errors };
-        for fault in explain(context, &Failed { run, index, load, failure: &failure }) {
-            let error = fault.loader_errors.first().map(|error| format!("symbol lookup error: {error}"));
-            let fault = Fault { harm: Harm::UnboundCall, symptom: fault.symptom.clone().or(error), ..fault };
+        for mut fault in explain(context, &Failed { run, index, load, failure: &failure }) {
+            fault.harm = Harm::UnboundCall;
+            fault.loader_errors.iter_mut().for_each(|error| error.insert_str(0, "symbol lookup error: "));
             faults.push(
                 fault.detail("Its calls are bound lazily, so it loads, and the first such call ends the process."),
             );

@@ -55,7 +55,11 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     } else if let Some(definers) = local_definers(failed, object, &indexes) {
         let libraries: Vec<_> = definers.iter().map(|&definer| process[definer].image.location.clone()).collect();
         let definer = context.object(process, definers[0]);
-        fault(format!("{user} needs {what}, which {definer} defines outside the global scope"))
+        let mut fault = fault(format!("{user} needs {what}, which {definer} defines outside the global scope"));
+        fault
+            .causes
+            .extend(failed.load.opener().map(|id| Cause::OpenedBy(text::family_name(&process[id].image.name()))));
+        fault
             .involving(process, definers.iter().copied().take(1))
             .naming(&libraries)
             .detail("It does not list that library as needed, and so works only where that is loaded globally.")
@@ -80,6 +84,8 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         let own = context.distribution(location);
         let cures = own.map(|own| [Cure::Align([own, framework]), Cure::Compile(own), Cure::Upgrade(own)]);
         Fault { packages: vec![framework], ..fault }.cures(cures.into_iter().flatten()).rebuild(location, rebuild)
+    } else if object == ObjectId::PROGRAM {
+        of_program(context, process, fault(format!("{user} needs {what}, which none of its libraries defines")))
     } else if failed.load.purpose == Purpose::PlugIn {
         let program = &process[ObjectId::PROGRAM].image;
         let fault = fault(format!("{user} needs {what}, which neither its libraries nor {} export", program.name()))
@@ -110,6 +116,24 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     };
     let link = context.is_own(location).then(|| Cure::Build(location.clone(), Edit::Link(names.clone())));
     vec![Fault { cures: link.into_iter().chain(fault.cures).collect(), ..fault }]
+}
+
+/// The linker refuses a program with an undefined symbol, so one of its libraries is not the one that it was linked with.
+fn of_program(context: &Context, process: &Process, fault: Fault) -> Fault {
+    let program = &process[ObjectId::PROGRAM].image;
+    // A symbol of a library that has versions would have named that library.
+    let libraries = process.dependencies(ObjectId::PROGRAM).map(|(_, library)| library);
+    let suspects: Vec<ObjectId> = libraries.filter(|&id| !process[id].image.file.versions.has_definitions).collect();
+    let paths: Vec<_> = suspects.iter().map(|&id| &process[id].image.location).collect();
+    let shown: Vec<String> = paths.iter().map(|path| context.short(path)).collect();
+    let fault = match &shown[..] {
+        [] => fault,
+        [only] => fault.detail(format!("It was built against another release of {only}.")),
+        all => fault.detail(format!("It was built against another release of one of {}.", text::list(all, 6))),
+    };
+    let advice = format!("ship the libraries that {} was built against, or rebuild it against these", program.name());
+    let strays = suspects.iter().filter_map(|&library| context.path_entry(process, library)).map(Change::DropPath);
+    fault.naming(paths).advice(advice).trying(strays)
 }
 
 /// For a library that compiled code opens, the loaded objects that have all that it lacks and are not in its scope,

@@ -40,7 +40,8 @@ pub fn attach(environment: &Environment, inputs: &Inputs, all: &[Finding], basis
             }
         }
         let owner = finding.fault.objects.iter().find_map(|path| environment.owner(path));
-        let is_own = owner.is_some_and(|package| environment.package(package).is_own);
+        let is_own = owner.is_some_and(|package| environment.package(package).is_own)
+            || finding.fault.objects.iter().any(|path| environment.is_self_built(path));
         fixes.sort_by_key(|fix| rank(fix, is_own));
         if let Some(root) = environment.files.root() {
             fixes.iter_mut().filter_map(|fix| fix.command.as_mut()).for_each(|command| command.confine(root));

@@ -53,8 +53,14 @@ pub(super) fn fixes(
                 .push(Fix::cure(format!("install its missing requirements, which may have {names}"), install(&absent)));
         }
         let of_program = needer.and_then(|needer| for_program(environment, needer, &libraries));
-        others.push(of_program.unwrap_or_else(|| unknown_libraries(environment, &libraries)));
-        if ways.is_empty() { ways = others } else { steps.extend(others.pop()) }
+        let may_be_packaged = of_program.is_none() || !are_of_sdk(&libraries);
+        others.extend(of_program);
+        others.extend(may_be_packaged.then(|| unknown_libraries(environment, &libraries)));
+        match needer {
+            _ if ways.is_empty() => ways = others,
+            Some(_) => steps.extend(others.into_iter().next()),
+            None => steps.extend(others.pop()),
+        }
     }
     if ways.is_empty() {
         return Vec::from_iter(together(steps));
@@ -118,9 +124,13 @@ fn named(libraries: &[&str]) -> String {
     }
 }
 
+fn are_of_sdk(libraries: &[&str]) -> bool {
+    libraries.iter().all(|name| knowledge::programs().sdk_of(name).is_some())
+}
+
 fn unknown_libraries(environment: &Environment, libraries: &[&str]) -> Fix {
     let names = text::list(libraries, 6);
-    if environment.interpreter.is_none() && libraries.iter().all(|name| knowledge::programs().sdk_of(name).is_some()) {
+    if environment.interpreter.is_none() && are_of_sdk(libraries) {
         return Fix::cure(
             format!("copy {} from the release that the other libraries come from", named(libraries)),
             None,

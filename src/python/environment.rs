@@ -13,7 +13,7 @@ use super::requirement::{MarkerValues, Requirement};
 use super::search_path::SearchPath;
 use super::wheel::WheelName;
 use super::{Distribution, Focus, Installer, Interpreter, RecordEntry, metadata};
-use crate::elf::Store;
+use crate::elf::{ElfFile, Name, Store};
 use crate::files::{Files, Gap};
 use crate::knowledge::{self, Recipe, Version};
 use crate::machine::Machine;
@@ -206,6 +206,13 @@ impl Environment {
     /// The native files with this file name or SONAME.
     pub fn natives_named(&self, name: &str) -> &[NativeId] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The libraries that export a symbol.
+    pub fn libraries_defining<'e>(&'e self, symbol: &'e str) -> impl Iterator<Item = &'e Native> {
+        let name = Name::new(symbol);
+        let defines = move |file: &Arc<ElfFile>| !file.is_program && file.export(name).is_some();
+        self.natives.iter().filter(move |native| native.file.as_ref().is_ok_and(defines))
     }
 
     pub fn owner(&self, location: &Path) -> Option<PackageId> {

@@ -12,10 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::openings::NameSearch;
 use super::plug_in::{PlugIn, Sign};
-use super::run::Run;
+use super::run::{Purpose, Run};
 use super::simulator::Simulator;
 use super::steps::{Scenario, Step, Why};
 use crate::loader::{LoadError, ObjectId, Process};
@@ -61,7 +62,7 @@ impl Simulator<'_> {
 
     /// The programs of the target, each once however many names it has.
     pub fn programs(&self) -> Vec<NativeId> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         let programs = self.environment.natives().filter(|(_, native)| native.kind == Kind::Program);
         let distinct =
             programs.filter(|(_, native)| native.file.as_ref().is_ok_and(|file| seen.insert(file.content.id)));
@@ -117,7 +118,8 @@ impl<'s> Search<'s> {
         for &library in self.names.named_by(simulator, image).iter() {
             let native = environment.native(library);
             let is_opened = plug_ins.iter().any(|plug_in| plug_in.root() == Some(library)) || is_called(&native.name());
-            if !is_opened && self.can_host(program, library) {
+            let Ok(alone) = simulator.screen(&simulator.screen_of(library)) else { continue };
+            if !is_opened && can_host(program, &alone, needs_python(&alone, library)) {
                 plug_ins.extend(self.open(program, ObjectId::PROGRAM, &native.path, Sign::Named));
             }
         }
@@ -190,9 +192,12 @@ impl<'s> Search<'s> {
             return None;
         }
         let lacks = Lacks::of(&alone, library);
+        let mut outside_tree = lacks.symbols.clone();
+        outside_tree.retain(|symbol| environment.libraries_defining(symbol).next().is_none());
+        let needs_python = needs_python(&alone, library);
         let mut hosts = Vec::new();
-        for program in self.programs.iter().filter(|program| self.can_host(program, library)) {
-            let supply = self.supply(program, &lacks);
+        for program in self.programs.iter().filter(|program| can_host(program, &alone, needs_python)) {
+            let supply = supply(program, &lacks, &outside_tree);
             let (sign, opener) = match self.library_that_names(program, library) {
                 opener if supply > 0 => (Sign::Supplied, opener),
                 opener @ Some(_) => (Sign::NamedByLibrary, opener),
@@ -202,34 +207,15 @@ impl<'s> Search<'s> {
             hosts.push((sign, std::cmp::Reverse(supply), opener.unwrap_or(ObjectId::PROGRAM), program));
         }
         hosts.sort_by_key(|(sign, supply, ..)| (*sign, *supply));
+        // Where only a library has the name, one program that loads that library stands for all.
+        let mut openers = FxHashSet::default();
+        hosts.retain(|(sign, _, opener, program)| {
+            *sign != Sign::NamedByLibrary || openers.insert(program.run.process[*opener].image.id())
+        });
         let mut tried =
             hosts.into_iter().filter_map(|(sign, _, opener, program)| self.open(program, opener, path, sign));
         let likeliest = tried.next()?;
         if likeliest.works() { Some(likeliest) } else { tried.find(PlugIn::works).or(Some(likeliest)) }
-    }
-
-    /// A library that uses Python's C API is for a process that has Python.
-    fn can_host(&self, program: &Program, library: NativeId) -> bool {
-        let Ok(alone) = self.simulator.screen(&self.simulator.screen_of(library)) else { return false };
-        let own = alone.own_load(library).and_then(|index| alone.loads[index].failure());
-        let own = own.map_or(&alone.process, |failure| &failure.process);
-        let has_python = |process: &Process| process.ids().any(|id| embedding::exports_api(&process[id].image.file));
-        let uses_python = || own.ids().skip(own.start_up_count).any(|id| embedding::uses_api(&own[id].image.file));
-        own.system.platform == program.run.process.system.platform
-            && (has_python(&program.run.process) || has_python(own) || !uses_python())
-    }
-
-    /// How many of the things that a library lacks a program's process has. The program may define them without
-    /// exporting them, which is the commonest mistake of a host.
-    fn supply(&self, program: &Program, lacks: &Lacks) -> usize {
-        let process = &program.run.process;
-        let libraries = lacks.libraries.iter().filter(|name| process.named(name).is_some());
-        let is_exported =
-            |name: &&String| process.global_scope().iter().any(|&id| process[id].image.file.defines(name));
-        match libraries.count() + lacks.symbols.iter().filter(is_exported).count() {
-            0 => process[ObjectId::PROGRAM].image.file.unexported(&lacks.symbols).len(),
-            count => count,
-        }
     }
 
     /// A library of the tree, in a program's process, that has the name of another among its strings.
@@ -283,9 +269,47 @@ impl<'s> Search<'s> {
     }
 }
 
+/// Whether a library uses Python's C API and brings no libpython. `alone` is its screen.
+fn needs_python(alone: &Run, library: NativeId) -> bool {
+    let failure = alone.own_load(library).and_then(|index| alone.loads[index].failure());
+    let process = failure.map_or(&alone.process, |failure| &failure.process);
+    let mut added = process.ids().skip(process.start_up_count);
+    added.any(|object| embedding::uses_api(&process[object].image.file)) && !has_python(process)
+}
+
+fn has_python(process: &Process) -> bool {
+    process.ids().any(|object| embedding::exports_api(&process[object].image.file))
+}
+
+fn can_host(program: &Program, alone: &Run, needs_python: bool) -> bool {
+    let process = &program.run.process;
+    alone.process.system.platform == process.system.platform && (!needs_python || has_python(process))
+}
+
+/// How much a program has of what a library lacks. Symbols of its libraries count only if none is left over, since
+/// unrelated libraries share names. The program's own count even if it does not export them, which is the commonest
+/// mistake of a host. That is worth a look only for those that no library of the tree has.
+fn supply(program: &Program, lacks: &Lacks, outside_tree: &[String]) -> usize {
+    let process = &program.run.process;
+    let file = &process[ObjectId::PROGRAM].image.file;
+    let is_global = |name: &String| process.global_scope().iter().any(|&id| process[id].image.file.defines(name));
+    let libraries = lacks.libraries.iter().filter(|name| process.named(name).is_some()).count();
+    let symbols = match lacks.symbols.iter().filter(|name| file.defines(name)).count() {
+        _ if lacks.symbols.iter().all(is_global) => lacks.symbols.len(),
+        0 => file.unexported(outside_tree).len(),
+        exported => exported,
+    };
+    libraries + symbols
+}
+
 impl Lacks {
     fn of(alone: &Run, library: NativeId) -> Self {
-        alone.own_load(library).map(|index| Self::in_run(alone, index)).unwrap_or_default()
+        let mut lacks = alone.own_load(library).map(|index| Self::in_run(alone, index)).unwrap_or_default();
+        // A screen takes a library of the tree as loaded first, if no search finds it.
+        let assumed = alone.loads.iter().filter(|load| load.purpose == Purpose::Assumed);
+        let roots = assumed.filter_map(|load| Some(load.outcome.as_ref().ok()?.root));
+        lacks.libraries.extend(roots.filter_map(|root| alone.process[root].image.file.dynamic.soname.clone()));
+        lacks
     }
 
     /// What the loads from one on have not found.

@@ -194,7 +194,7 @@ fn a_damaged_image_is_refused_and_the_other_targets_are_still_judged() {
         ("head -c 1000000 whole.tar >bad".to_owned(), "is cut short"),
         ("gzip <whole.tar >bad; truncate -s 100000 bad".to_owned(), "it is cut short or damaged"),
         ("cp whole.tar bad; poke bad 20 garbage".to_owned(), "not a readable tar archive"),
-        ("tar -cf bad absent".to_owned(), "it is a tar archive, but no container image"),
+        ("tar -cf bad layout/blobs".to_owned(), "it holds no ELF file"),
         ("seq 1000 | gzip >bad".to_owned(), "it is not a tar archive"),
         (r"printf '\xfd7zXZ\0' >bad".to_owned(), "compressed with xz"),
         (format!("{largest}; rm $blob"), "is missing"),

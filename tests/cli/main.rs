@@ -29,6 +29,7 @@ mod logs;
 mod numpy;
 mod overwrites;
 mod preloads;
+mod programs;
 mod project;
 mod replay;
 mod requirements;

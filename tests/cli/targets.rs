@@ -156,14 +156,14 @@ fn nothing_in_the_target_is_run() {
 }
 
 #[test]
-fn two_builds_in_a_tree_each_load_alone_and_clash_only_together() {
+fn each_of_two_builds_in_a_tree_is_taken_to_get_its_own_library() {
     let sandbox = Sandbox::with(
         r#"for build in new old; do
           library tree/$build/server/libvm.so "void only_$build(void) {}"
           library tree/$build/libtool.so "void only_$build(void); void use(void) { only_$build(); }" tree/$build/server/libvm.so
         done"#,
     );
-    sandbox.check("tree").exits(0).finds(&["warning soname-clash"]);
+    sandbox.check("tree").exits(0).finds(&[]).prints("old/server/libvm.so").prints("new/server/libvm.so");
 }
 
 #[test]

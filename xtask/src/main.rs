@@ -15,6 +15,7 @@ mod docker;
 mod fatbin;
 mod image;
 mod imports;
+mod libtorch;
 mod parity;
 mod process;
 mod projects;
@@ -75,6 +76,13 @@ enum Task {
     Docker(docker::Args),
     /// Build real projects with each back end, plant mistakes, and commit through pre-commit
     Projects(projects::Args),
+    /// Build a CMake project with libtorch, plant mistakes, and apply the printed fixes
+    Libtorch(libtorch::Args),
+    /// Compare the verdicts on trees of C and C++ programs with `ldd -r`
+    Programs {
+        /// The trees [default: the system's programs, a JDK and three conda-forge prefixes]
+        trees: Vec<String>,
+    },
     /// Compare the verdicts on popular wheels with auditwheel's and abi3audit's, and time all three
     Auditors,
     /// Write the tables of rules/ that follow auditwheel and CPython
@@ -102,6 +110,8 @@ fn run(Cli { abilint, task }: Cli) -> Result<()> {
         Task::Ci => ci::run(&abilint),
         Task::Bench(args) => bench::run(&abilint.shipped()?, &args),
         Task::Projects(args) => projects::run(&abilint.optimised()?, &args),
+        Task::Libtorch(args) => libtorch::run(&abilint.optimised()?, &args),
+        Task::Programs { trees } => survey(&abilint.optimised()?, "programs.py", &trees),
         Task::Auditors => auditors::run(&abilint.shipped()?),
         Task::Tables(args) => tables::run(&args),
         Task::Floor { folder } => bench::floor::run(&folder),

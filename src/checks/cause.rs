@@ -10,6 +10,8 @@ pub enum Cause {
     Provider(String, String),
     /// The owner of a file that needs newer versions of the C library or of the compiler's runtimes.
     NewerSystem(String),
+    /// A library or a development kit that is not the build which its users were built against.
+    OtherBuild(String),
     /// The owner of a file with undefined symbols.
     Symbols(String),
     /// The name of a file that the loader refuses.

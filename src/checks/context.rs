@@ -1,6 +1,9 @@
 //! What rules can ask about the environment.
 
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
+
+use rustc_hash::FxBuildHasher;
 
 use crate::cuda::{Deployment, Inventory};
 use crate::elf::ElfFile;
@@ -27,6 +30,8 @@ pub enum Home {
     System,
     /// Nobody vouches for the user's own files, for a file that belongs to nothing, or for a program and its plug-ins.
     Alone(FileId),
+    /// Libraries that `rules/` says come together, by a hash of their folder.
+    Suite(u64),
 }
 
 pub struct Context<'a> {
@@ -53,6 +58,16 @@ impl<'a> Context<'a> {
     }
 
     pub fn home(&self, image: &Image) -> Home {
+        match self.home_by_owner(image) {
+            Home::Package(id) if self.environment.interpreter.is_some() => Home::Package(id),
+            _ if knowledge::copies().suites.names.iter().any(|pattern| text::matches(pattern, &image.name())) => {
+                Home::Suite(FxBuildHasher.hash_one(image.location.parent()))
+            }
+            home => home,
+        }
+    }
+
+    fn home_by_owner(&self, image: &Image) -> Home {
         let environment = self.environment;
         let is_root = |id| environment.native(id).kind != Kind::Bundled;
         if environment.interpreter.is_none()

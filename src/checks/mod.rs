@@ -194,7 +194,9 @@ pub fn inspect(context: &Context, run: &Run) -> Vec<Fault> {
 /// A function that is bound lazily and that nothing defines is explained as if the load had been made with `RTLD_NOW`.
 fn explain_unbound_calls(context: &Context, run: &Run, index: usize) -> Vec<Fault> {
     let load = &*run.loads[index];
-    let Ok(opened) = &load.outcome else { return Vec::new() };
+    // A process without a program lacks the global scope in which such calls are meant to be found.
+    let has_program = !run.process.system.settings.assume_python;
+    let Some(opened) = load.outcome.as_ref().ok().filter(|_| has_program) else { return Vec::new() };
     let mut faults = Vec::new();
     for object in opened.added.clone().map(ObjectId::at) {
         let calls = run.process.unbound_calls(object);

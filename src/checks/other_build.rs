@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Change, Context, Failed, Fault};
+use super::{Cause, Change, Context, Failed, Fault};
 use crate::loader::{Candidate, ObjectId, Process};
 use crate::{knowledge, text};
 
@@ -56,7 +56,10 @@ impl OtherBuild {
     pub fn complete(&self, context: &Context, process: &Process, fault: Fault) -> Fault {
         let user = process[self.user].image.name();
         let loaded = &process[self.loaded].image.location;
-        let fault = fault.involving(process, [self.loaded]).naming(&self.intended);
+        let mut fault = fault.involving(process, [self.loaded]).naming(&self.intended);
+        let name = text::file_name(loaded);
+        let kit = knowledge::programs().sdk_of(&name).map(|sdk| sdk.name.clone());
+        fault.causes.push(Cause::OtherBuild(kit.unwrap_or_else(|| text::family_name(&name))));
         let advice = format!(
             "rebuild {user} against {}, or run it with the one that it was built against",
             named(context, loaded)

@@ -102,9 +102,17 @@ impl Releases {
 
 #[derive(Deserialize)]
 pub struct Copies {
+    pub suites: Suites,
     pub tolerated: Tolerated,
     pub allocator: Allocator,
     libraries: Libraries,
+}
+
+#[derive(Deserialize)]
+pub struct Suites {
+    pub names: Vec<String>,
+    #[serde(rename = "source")]
+    _source: Source,
 }
 
 impl Copies {

@@ -36,7 +36,7 @@ impl Finding {
 /// `None` for a cause that only joins others.
 fn key(cause: &Cause) -> Option<String> {
     Some(match cause {
-        Cause::NewerSystem(_) => return None,
+        Cause::NewerSystem(_) | Cause::OtherBuild(_) => return None,
         Cause::Library(name) => format!("library {name}"),
         Cause::OpenedBy(library) => format!("opened by {library}"),
         Cause::Provider(library, owner) => format!("{library} of {owner}"),

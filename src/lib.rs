@@ -17,6 +17,8 @@ mod elf;
 
 mod knowledge;
 
+mod launch;
+
 mod loader;
 
 mod python;

@@ -2,27 +2,78 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const NVIDIA: &str = "/proc/driver/nvidia";
 
 /// The default is a machine of which nothing is known, as that of a root is.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Machine {
     is_native: bool,
     variables: BTreeMap<OsString, OsString>,
+    changes: BTreeMap<String, Change>,
+}
+
+/// How a variable came to differ from what the shell or the container engine sets.
+#[derive(Clone)]
+pub struct Change {
+    /// The file that sets it: a launcher, an activation script, a kernel's description.
+    pub setter: PathBuf,
+    /// If not, the variable holds only the part of its value that is known.
+    pub is_known: bool,
+    inherited: Option<OsString>,
+}
+
+impl Change {
+    /// Whether it stands in a file that its user can edit.
+    pub fn is_in_file(&self) -> bool {
+        self.setter.is_absolute() && !self.setter.starts_with("/proc")
+    }
+}
+
+/// What /proc shows of a process. Reading it does not stop the process.
+pub struct Running {
+    pub executable: PathBuf,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(String, String)>,
+    pub folder: PathBuf,
+    /// The text of its `maps`.
+    pub maps: String,
+    /// The way to its `/`, if that is not this process's.
+    pub root: Option<PathBuf>,
+}
+
+impl Running {
+    pub fn read(pid: u32) -> io::Result<Self> {
+        let folder = PathBuf::from(format!("/proc/{pid}"));
+        let text = |name: &str| fs::read(folder.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let identity = |path: &Path| fs::metadata(path).map(|found| (found.dev(), found.ino()));
+        let variables = text("environ")?;
+        let variables = variables.split_terminator('\0').filter_map(|variable| variable.split_once('='));
+        let root = folder.join("root");
+        Ok(Self {
+            executable: fs::read_link(folder.join("exe"))?,
+            arguments: text("cmdline")?.split_terminator('\0').map(str::to_owned).collect(),
+            variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            folder: fs::read_link(folder.join("cwd"))?,
+            maps: text("maps")?,
+            root: (identity(&root)? != identity("/".as_ref())?).then_some(root),
+        })
+    }
 }
 
 impl Machine {
     /// The machine that abilint runs on.
     pub fn native() -> Self {
-        Self { is_native: true, variables: std::env::vars_os().collect() }
+        Self { is_native: true, variables: std::env::vars_os().collect(), ..Self::default() }
     }
 
     /// A machine of which only the variables are known, as an image states them. The last of a name counts.
     pub fn with_variables(variables: impl Iterator<Item = (String, String)>) -> Self {
-        Self { is_native: false, variables: variables.map(|(name, value)| (name.into(), value.into())).collect() }
+        Self { variables: variables.map(|(name, value)| (name.into(), value.into())).collect(), ..Self::default() }
     }
 
     /// A variable that is set and not empty.
@@ -33,6 +84,25 @@ impl Machine {
     /// Every variable that is set, even to nothing.
     pub fn variables(&self) -> &BTreeMap<OsString, OsString> {
         &self.variables
+    }
+
+    /// Sets or removes a variable, on behalf of a file.
+    pub fn change(&mut self, name: &str, value: Option<&str>, setter: &Path, is_known: bool) {
+        let inherited = self.inherited(name);
+        self.changes.insert(name.to_owned(), Change { setter: setter.to_owned(), is_known, inherited });
+        match value {
+            Some(value) => self.variables.insert(name.into(), value.into()),
+            None => self.variables.remove(OsStr::new(name)),
+        };
+    }
+
+    pub fn changes(&self) -> &BTreeMap<String, Change> {
+        &self.changes
+    }
+
+    /// A variable as it was before any change, and so as a command that is printed would find it.
+    pub fn inherited(&self, name: &str) -> Option<OsString> {
+        self.changes.get(name).map_or_else(|| self.variable(name), |change| change.inherited.clone())
     }
 
     /// The x86-64 microarchitecture level of the CPU, from 1 to 4.
@@ -47,7 +117,7 @@ impl Machine {
 
     /// The model names of the NVIDIA GPUs.
     pub fn gpu_models(&self) -> Vec<String> {
-        let entries = self.is_native.then(|| std::fs::read_dir(Path::new(NVIDIA).join("gpus")).ok()).flatten();
+        let entries = self.is_native.then(|| fs::read_dir(Path::new(NVIDIA).join("gpus")).ok()).flatten();
         let mut gpus: Vec<PathBuf> = entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         gpus.sort();
         let model = |text: String| Some(text.lines().find_map(|line| line.strip_prefix("Model:"))?.trim().to_owned());
@@ -57,7 +127,7 @@ impl Machine {
     /// Files under `/proc` report a size of zero, so they are read to their end.
     fn read_proc(&self, path: &Path) -> Option<String> {
         let mut text = String::new();
-        let file = self.is_native.then(|| std::fs::File::open(path).ok()).flatten()?;
+        let file = self.is_native.then(|| fs::File::open(path).ok()).flatten()?;
         file.take(1 << 16).read_to_string(&mut text).ok().map(|_| text)
     }
 }

@@ -13,7 +13,7 @@ use crate::loader::LoadError;
 use crate::python::{Kind, NativeId, PackageId};
 use crate::scenario::{Fate, Limit, Load, Purpose, Run, Unseen, Why};
 use crate::text;
-use crate::verdict::{Evidence, Order, Reach};
+use crate::verdict::{Evidence, Order, Reach, Severity, grade};
 
 /// What the evidence depends on besides the run itself.
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Cir
     let reach = match fault.load {
         _ if circumstances.is_undeclared => Reach::Undeclared,
         None => Reach::Certain,
+        Some(index) if is_for_windows_only(context, run, fault, index) => Reach::Unreached,
         Some(index) if programs::is_layer(context, run, fault, index) => Reach::Unreached,
         Some(index) => {
             let mut reach = of_load(context, run, fault, index, of_root(context, circumstances.why));
@@ -49,7 +50,46 @@ pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Cir
             within_package(context, run, fault, index, circumstances, reach)
         }
     };
-    with_reach(context, fault, reach, circumstances.order)
+    let evidence = with_reach(context, fault, reach, circumstances.order);
+    if grade(evidence).0 == Severity::Error && rests_on_unknown_variable(run, fault) {
+        return Evidence { reach: Reach::Uncertain, ..evidence };
+    }
+    evidence
+}
+
+/// Whether the loader's variables may have an entry that removes a failure. A preload is taken to be no missing library.
+fn rests_on_unknown_variable(run: &Run, fault: &Fault) -> bool {
+    let settings = &run.process.system.settings;
+    let files = &run.process.system.files;
+    let is_incurable = |error: &LoadError| match error {
+        LoadError::MissingLibrary { name, .. } => {
+            !files.is_stacked()
+                && files.image().is_some_and(|image| image.lacks(text::file_name(name.as_ref()).as_ref().as_ref()))
+        }
+        _ => matches!(error, LoadError::Unloadable { .. } | LoadError::ExecutableStack { .. }),
+    };
+    let failure = fault.load.and_then(|load| run.loads[load].failure());
+    match fault.harm {
+        _ if failure.is_some_and(|failure| failure.errors.iter().any(is_incurable)) => false,
+        Harm::Absence => settings.has_unknown_path,
+        Harm::Mismatch | Harm::UnboundCall => settings.has_unknown_path || settings.has_unknown_preloads,
+        _ => false,
+    }
+}
+
+/// Whether a fault needs a library that is opened only for a window or an OpenGL context, in Python that makes neither.
+fn is_for_windows_only(context: &Context, run: &Run, fault: &Fault, index: usize) -> bool {
+    let environment = context.environment;
+    let needs_window = |load: &Load| {
+        let Purpose::Deferred(rule, _) = load.purpose else { return false };
+        let top = load.subject.map_or("", |root| &environment.native(root).top);
+        rule.needs_window.as_ref().is_some_and(|packages| text::matches(packages, top))
+    };
+    let mut loads = fault.involved.iter().filter_map(|&object| run.load_of(object)).chain([index]);
+    loads.any(|load| needs_window(&run.loads[load]))
+        && environment.interpreter.is_some()
+        && !run.opens_windows
+        && !knowledge::launch().windows.packages.iter().any(|package| environment.has_module(package))
 }
 
 /// The evidence of a fault about files, which is there whatever loads them.
@@ -126,7 +166,7 @@ fn of_load(context: &Context, run: &Run, fault: &Fault, index: usize, of_root: R
             Role::Optional | Role::Driver | Role::BackEnd | Role::PlugIn => Reach::OnUse,
         },
         _ if is_root => of_root,
-        (Purpose::StartUp, _) => Reach::Certain,
+        (Purpose::StartUp | Purpose::Running, _) => Reach::Certain,
         _ if run.program().is_some() => programs::of_load(context, run, fault, index),
         _ if load.is_on_use => on_use(context, run, fault, index),
         (_, Some(Fate::EndsImport)) if fault.harm.raises() => Reach::Certain,

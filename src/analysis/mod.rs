@@ -5,7 +5,8 @@
 //! 3. `pairs` does the same for the packages whose claims meet.
 //! 4. `evidence` says what leads to each fault, `verdict` grades that, and `story` tells it.
 //!
-//! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note.
+//! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note. But if
+//! a script imports what cannot be found or named, the errors of the steps above stay as warnings.
 
 mod alone;
 mod basis;
@@ -32,13 +33,13 @@ use crate::checks::{self, Context, Fault, Limits};
 use crate::cuda::Deployment;
 use crate::elf::Store;
 use crate::files::{Files, Gap};
-use crate::imports::{self, World};
+use crate::imports::{self, Script, World};
 use crate::loader::Settings;
 use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
-use crate::scenario::{Assumption, Declared, FileFacts, Run, Runner, Simulator, Why};
-use crate::timing;
+use crate::scenario::{Assumption, Declared, FileFacts, Refuser, Run, Runner, Simulator, Why};
 use crate::verdict::{Finding, Reach, Verdict, grade};
+use crate::{knowledge, timing};
 pub use basis::Basis;
 use evidence::Circumstances;
 use inspected::{Inspected, Judged};
@@ -89,7 +90,7 @@ fn judge_within(
     }
     let context = &Context::new(&simulator, &inputs.deployment, &inputs.limits);
     let refuser = &|run: &Run, load| checks::refusal(context, run, load);
-    let mut gaps = environment.gaps.clone();
+    let mut gaps = [environment.gaps.clone(), unknown_variables(environment, &inputs.settings)].concat();
     match simulator.interpreter() {
         Some(Ok(start)) if !start.has_started() => {
             return (
@@ -104,12 +105,16 @@ fn judge_within(
         None => {}
     }
     let declared = inputs.declared.as_ref().and_then(|order| timing::phase("declared order", || run(context, order)));
+    let whole_scope = scope;
     // A trial needs no notes, which are all that the packages alone give beside a declared order.
     let scope = if declared.is_some() && earlier.is_some() { &Scope::Only(Vec::new()) } else { scope };
     let alone = timing::phase("each package alone", || alone::judge_all(context, refuser, scope, declared.is_some()));
     let mut basis = Basis::of(&alone, &inputs.settings, &simulator.remembered);
     let together = match &declared {
-        Some(run) => judge_declared(context, run),
+        Some(run) => match inputs.declared.as_ref().and_then(|declared| declared.script.as_ref()) {
+            Some(script) => judge_script(context, refuser, whole_scope, &inputs.settings, script, run),
+            None => judge_declared(context, run),
+        },
         None => {
             let kept = earlier.iter().flat_map(|earlier| &earlier.parties);
             basis.parties.extend(kept.filter(|party| !scope.contains(environment.native(party.root).package)).cloned());
@@ -179,6 +184,42 @@ fn judge_declared(context: &Context, run: &Arc<Run>) -> Verdict {
     let mut verdict = conclude(context, judged.collect(), &[run]);
     verdict.gaps.extend(limits::gaps(context, run, None));
     verdict
+}
+
+fn judge_script(
+    context: &Context,
+    refuser: Refuser,
+    scope: &Scope,
+    settings: &Settings,
+    script: &Script,
+    run: &Arc<Run>,
+) -> Verdict {
+    let mut verdict = judge_declared(context, run);
+    let absent = declared::absent_imports(context, script, run);
+    if absent.is_empty() && run.open_imports.is_empty() {
+        return verdict;
+    }
+    let alone = alone::judge_all(context, refuser, scope, false);
+    let mut basis = Basis::of(&alone, settings, &context.simulator.remembered);
+    let all =
+        Verdict::of([pairs::conflicts(context, refuser, scope, &mut basis), conclude_alone(context, alone, false)]);
+    let behind = declared::behind_unknown_imports(context, run, &verdict, all);
+    verdict.gaps.extend(absent);
+    Verdict::of([verdict, behind])
+}
+
+/// The variables that steer the loader or Python, and that a script sets to something unknown. An option replaces one.
+fn unknown_variables(environment: &Environment, settings: &Settings) -> Vec<Gap> {
+    let gap = |name: &String| {
+        let change = environment.machine.changes().get(name)?;
+        let is_unknown = match name.as_str() {
+            "LD_LIBRARY_PATH" => settings.has_unknown_path,
+            "LD_PRELOAD" => settings.has_unknown_preloads,
+            _ => !change.is_known && environment.interpreter.is_some(),
+        };
+        is_unknown.then(|| Gap::new(&change.setter, format!("what it does to {name} could not be worked out")))
+    };
+    knowledge::launch().variables.all().filter_map(gap).collect()
 }
 
 /// A declared process rests on none of the assumptions of the packages alone.

@@ -143,7 +143,10 @@ fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Ve
     }
     let objects = if fault.harm.is_failure() { &[] } else { &fault.involved[..] };
     let involved: Vec<usize> = objects.iter().filter_map(|&object| run.load_of(object)).collect();
-    let mut statements = Vec::new();
+    // A new process lacks what a running one has loaded.
+    let running = fault.involved.iter().filter_map(|&object| run.load_of(object)).map(|load| &run.loads[load]);
+    let running = running.filter(|load| load.purpose == Purpose::Running);
+    let mut statements: Vec<Statement> = running.map(|load| Statement::Open(load.request.clone(), false)).collect();
     for (place, action) in run.actions.iter().enumerate().take(failing.action.map_or(0, |place| place + 1)) {
         let loads = || run.loads.iter().enumerate().filter(|(_, load)| load.action == Some(place));
         if failing.action != Some(place) && loads().any(|(_, load)| load.fate == Some(Fate::EndsImport)) {

@@ -58,6 +58,10 @@ pub enum Cause {
     PythonApi(String),
     /// A library that registers something, and that no program loads.
     Unlinked(String),
+    /// The name of a file or a folder that an image's user may not read.
+    Denied(String),
+    /// A variable of an image.
+    Variable(String),
 }
 
 impl Cause {

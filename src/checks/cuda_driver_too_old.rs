@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
         11.1 the floor is that of the major release, by minor-version compatibility. The driver comes from \
         `--cuda-driver`, from `libcuda.so.1`, or from `/proc`; where it is unknown, nothing is reported. \
         The library of NVIDIA's cuda-compat package counts as the driver where it is found. It is reported itself if \
-        it is older than the driver, or the GPU is a GeForce.",
+        it is older than the driver, does not list the driver's branch, or the GPU is a GeForce.",
     harm: "The import works, and the first use of the GPU fails with `CUDA driver version is insufficient`, or the \
         framework sees no GPU.",
     example: "torch for CUDA 13 on a cluster with driver 575. CUDA 13 needs 580.",
@@ -43,6 +43,10 @@ fn refused_compat(context: &Context, run: &Run) -> Option<Fault> {
     let (problem, symptom) = match &refusal {
         Refusal::NewerDriver(version) => (
             format!("is older than the driver, {version}"),
+            "CUDA error 803: system has unsupported display driver / cuda driver combination",
+        ),
+        Refusal::Branch(branch) => (
+            format!("does not run over branch {branch}"),
             "CUDA error 803: system has unsupported display driver / cuda driver combination",
         ),
         Refusal::Gpu(gpu) => (
@@ -91,7 +95,12 @@ pub(super) fn below_floor(context: &Context, run: &Run) -> Vec<Fault> {
             short(&release),
             driver.version
         );
-        let rejects = build.is_some() || environment.interpreter.is_none();
+        // A user who names the GPU means to use it, and a package that loads the runtime on import is there for that.
+        let is_for_gpu = is_shared
+            && run.loads[load].is_sure
+            && context.deployment.are_gpus_stated
+            && !context.deployment.gpus.is_empty();
+        let rejects = build.is_some() || environment.interpreter.is_none() || is_for_gpu;
         let package = subject.and_then(|native| context.distribution(&native.location));
         let older = toolkit.newest_major(&driver.version).map(|major| match package {
             // From CUDA 11 on, every release of a major runs on one driver.

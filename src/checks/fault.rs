@@ -35,6 +35,8 @@ pub enum Harm {
     LostBackEnd,
     /// The loads succeed. Whether harm follows depends on use, or on a machine, that cannot be seen.
     Latent,
+    /// An image's settings make it fail, and the command that starts the container may override them.
+    Overridable,
     /// The user's own file works here, and is likely to fail elsewhere.
     Unportable,
     /// The same, in a wheel that is not meant for other machines.

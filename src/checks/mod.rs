@@ -14,6 +14,7 @@ mod sdk;
 
 mod build_path_in_rpath;
 mod c_api_mismatch;
+mod cuda_container_settings;
 mod cuda_driver_too_old;
 mod cuda_gpu_unsupported;
 mod cuda_interposition;
@@ -33,6 +34,7 @@ mod missing_version;
 mod numpy_abi_mismatch;
 mod outside_stable_abi;
 mod overwritten_files;
+mod permission_denied;
 mod soname_clash;
 mod static_tls_exhausted;
 mod symbol_interposition;
@@ -131,10 +133,12 @@ enum Detector {
 
 /// Causes come before their symptoms: where several rules explain a failure, the first is reported.
 pub const RULES: &[&Rule] = &[
+    &permission_denied::RULE,
     &wrong_platform::RULE,
     &overwritten_files::RULE,
     &cuda_version_mismatch::RULE,
     &cuda_driver_too_old::RULE,
+    &cuda_container_settings::RULE,
     &cuda_stub_driver::RULE,
     &cuda_gpu_unsupported::RULE,
     &cuda_interposition::RULE,
@@ -196,7 +200,9 @@ fn explain_unbound_calls(context: &Context, run: &Run, index: usize) -> Vec<Faul
     let load = &*run.loads[index];
     // A process without a program lacks the global scope in which such calls are meant to be found.
     let has_program = !run.process.system.settings.assume_python;
-    let Some(opened) = load.outcome.as_ref().ok().filter(|_| has_program) else { return Vec::new() };
+    // Nor is it known what a running process has opened globally.
+    let is_known = has_program && load.purpose != Purpose::Running;
+    let Some(opened) = load.outcome.as_ref().ok().filter(|_| is_known) else { return Vec::new() };
     let mut faults = Vec::new();
     for object in opened.added.clone().map(ObjectId::at) {
         let calls = run.process.unbound_calls(object);

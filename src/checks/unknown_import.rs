@@ -5,8 +5,8 @@ use crate::text;
 pub const RULE: Rule = Rule {
     name: "unknown-import",
     summary: "The script imports a module that is not installed",
-    detects: "An import in the `--script` that nothing on `sys.path` provides. It is always a note. The same name in \
-        `--import` is a usage error.",
+    detects: "An import in the `--script` that nothing on `sys.path` provides. It is a note, and the import is unchecked: \
+        the environment's other errors are then warnings. The same name in `--import` is a usage error.",
     harm: "Whatever that import would load is missing from the simulated process, so a conflict with it cannot be \
         seen.",
     example: "A notebook that installs a package in its first cell, or a script that is checked against the wrong \

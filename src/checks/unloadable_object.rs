@@ -38,6 +38,9 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let process = &failed.failure.process;
     let fault = |error: &LoadError| {
         let LoadError::Unloadable { requester, path, defect } = error else { return None };
+        if *defect == Defect::Denied {
+            return None;
+        }
         let cause = Cause::File(text::unhashed(&text::file_name(path)));
         let harm = match defect {
             // What abilint could not read may well load.

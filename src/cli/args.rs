@@ -18,6 +18,7 @@ Examples:
   abilint ~/.venv                            check an environment
   abilint --import zmq,torch                 check one order of imports
   abilint --script analysis.ipynb            check what a notebook imports
+  abilint --pid 4711 --import torch          check an import in a running kernel
   abilint /opt/venv --with wheelhouse/       check it as it would be after an install
   docker save app | abilint -                check every environment in an image
   abilint --root app.tar /opt/venv           check one path of an image, saved or unpacked
@@ -67,8 +68,9 @@ pub enum Command {
 #[derive(Args)]
 pub struct Check {
     /// A venv, a conda or other prefix, an interpreter, a site-packages folder, a library tree or its zip or tar
-    /// archive, an ELF file, a wheel, a folder of wheels or of environments, or a saved container image (PATH:NAME for one of
-    /// several, - for standard input) [default: the configured targets, $VIRTUAL_ENV, $CONDA_PREFIX, then .venv]
+    /// archive, an ELF file, a launcher script, a wheel, a folder of wheels or of environments, or a saved container image
+    /// (PATH:NAME for one of several, - for standard input) [default: the configured targets, the kernel of a notebook,
+    /// $VIRTUAL_ENV, $CONDA_PREFIX, then .venv or .pixi/envs/default]
     #[arg(value_name = "TARGET", value_hint = ValueHint::AnyPath)]
     pub targets: Vec<PathBuf>,
     /// Check what this project has built or installed (extensions and wheels, or programs), failing on warnings
@@ -116,6 +118,9 @@ pub struct Scenario {
     /// The program that opens the target's plug-ins, or embeds its Python: a path, or a name on PATH
     #[arg(long, value_name = "PROGRAM", value_hint = ValueHint::AnyPath)]
     pub host: Option<PathBuf>,
+    /// Take the interpreter or program, its variables and what it has loaded from this running process
+    #[arg(long, value_name = "N", conflicts_with = "root")]
+    pub pid: Option<u32>,
     #[command(flatten)]
     pub system: System,
     /// The NVIDIA driver of the machine that will run it, such as 535.104.05, or none [default: this machine's]

@@ -8,6 +8,7 @@ use super::project::{self, Wanted};
 use super::since::Earlier;
 use super::{Outcome, Stop, baseline, inputs, limits, output, repository, target_options};
 use crate::analysis::{self, Inputs};
+use crate::checks::Harm;
 use crate::inquiry::log::Log;
 use crate::report::{Change, Checked, Format, Report, Style};
 use crate::target::{self, Root, Target};
@@ -41,6 +42,7 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         && check.targets.is_empty()
         && !check.project
         && check.scenario.python.is_none()
+        && check.scenario.pid.is_none()
         && check.scenario.system.root.is_none()
     {
         check.targets.extend(super::log::environment(log));
@@ -79,6 +81,10 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         for (index, mut target) in opened.into_iter().enumerate() {
             is_complete &= target.refused.drain(..).map(Stop::from).inspect(Stop::print).count() == 0;
             let hold_back = |all: &[Finding], findings: &mut Vec<Finding>| {
+                // What an image's own settings cause is told with its first environment.
+                findings.retain(|finding| {
+                    index == 0 || finding.fault.harm != Harm::Overridable || finding.fault.load.is_some()
+                });
                 filter.apply(findings);
                 if let Some((earlier, change)) = earlier.as_ref().zip(report.change.as_mut()) {
                     change.add(earlier.subtract(counterparts[index], all, findings));
@@ -138,13 +144,13 @@ fn drop_repeats(report: &mut Report) {
 }
 
 fn targets(root: &Root, check: &Check, config: &Config) -> Result<Vec<Wanted>, Stop> {
-    let paths = match config.targets(root) {
+    let paths = match config.targets(root).filter(|_| check.scenario.pid.is_none()) {
         _ if !check.targets.is_empty() => check.targets.clone(),
         Some(targets) if targets.is_empty() => {
             return Err(Stop::Plain("no file matches the configured targets".to_owned()));
         }
         Some(targets) => targets,
-        None => vec![target::default(&target_options(&check.scenario))?],
+        None => vec![target::default(root, &target_options(&check.scenario))?],
     };
     Ok(paths.into_iter().map(Wanted::Named).collect())
 }
@@ -175,7 +181,11 @@ fn check_one(
         description += &format!(" in {}", project::shown(&python.prefix).display());
         found_at = Some(python.prefix.clone());
     }
+    let system = &check.scenario.system;
+    let mut launch = target.launch.sources.clone();
+    launch.extend((system.library_path.is_some() || !system.preload.is_empty()).then(|| "the options".to_owned()));
     Ok(Checked {
+        launch,
         given: given.to_string_lossy().into_owned(),
         description,
         found_at,
@@ -185,7 +195,7 @@ fn check_one(
         objects,
         scenarios: verdict.scenarios,
         unchecked: verdict.gaps,
-        assumptions: verdict.assumptions,
+        assumptions: [target.assumptions.clone(), verdict.assumptions].concat(),
     })
 }
 

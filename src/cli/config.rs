@@ -172,7 +172,7 @@ impl Config {
             scenario.with = keys.with.iter().map(path).collect();
         }
         let system = &mut scenario.system;
-        system.root = system.root.take().or(keys.root.as_ref().map(path));
+        system.root = system.root.take().or(keys.root.as_ref().filter(|_| scenario.pid.is_none()).map(path));
         // These name things in the inspected system, which under a root is not where the file is.
         let is_rooted = system.root.is_some();
         let inside = |entry: &PathBuf| {

@@ -18,7 +18,7 @@ use crate::{analysis, fixes, inquiry, report};
 pub fn trace(trace: &args::Trace) -> Result<Outcome, Stop> {
     let (root, platform) = (trace.system.root.clone(), trace.system.platform.clone());
     let options = target::Options { root, platform, progress: Some(output::progress), ..Default::default() };
-    let Root { files, machine } = Root::open(&options)?;
+    let Root { files, machine, .. } = Root::open(&options)?;
     let settings = Settings::new(&machine, trace.system.library_path.as_deref(), &trace.system.preload);
     let program = target::inside(&files, &trace.executable);
     let steps = inquiry::trace::trace(&files, &machine, &settings, &program, &trace.dlopen, trace.bindings)
@@ -90,8 +90,8 @@ impl Subject {
         let options = target_options(&scenario);
         let root = Root::open(&options)?;
         let given = given
-            .or_else(|| config.targets(&root)?.into_iter().next())
-            .map_or_else(|| target::default(&options), Ok)?;
+            .or_else(|| config.targets(&root).filter(|_| options.pid.is_none())?.into_iter().next())
+            .map_or_else(|| target::default(&root, &options), Ok)?;
         let mut target = Target::open(&root, &given, &options)?;
         target.refused.pop().map_or(Ok(()), Err)?;
         let environment = target.read();

@@ -131,6 +131,7 @@ fn dispatch(cli: Cli) -> Result<Outcome, Stop> {
 fn target_options(scenario: &args::Scenario) -> target::Options {
     target::Options {
         root: scenario.system.root.clone(),
+        pid: scenario.pid,
         platform: scenario.system.platform.clone(),
         python: scenario.python.clone(),
         host: scenario.host.clone(),
@@ -149,12 +150,12 @@ fn inputs(environment: &Environment, scenario: &args::Scenario) -> Result<Inputs
 
 fn inputs_with(environment: &Environment, scenario: &args::Scenario, declared: Option<Declared>) -> Inputs {
     let (machine, system) = (&environment.machine, &scenario.system);
-    Inputs {
-        settings: Settings::new(machine, system.library_path.as_deref(), &system.preload),
-        deployment: Deployment::new(machine, scenario.cuda_driver.clone(), &scenario.gpus),
-        declared,
-        ..Inputs::default()
-    }
+    let deployment = Deployment::new(machine, scenario.cuda_driver.clone(), &scenario.gpus);
+    let settings = Settings {
+        renews_cache: environment.files.image().is_some() && deployment.has_gpu(),
+        ..Settings::new(machine, system.library_path.as_deref(), &system.preload)
+    };
+    Inputs { settings, deployment, declared, ..Inputs::default() }
 }
 
 fn limits(check: &args::Check) -> checks::Limits {

@@ -21,7 +21,7 @@ struct State {
     findings: Vec<Finding>,
 }
 
-/// An environment's prefix, and the version of its Python.
+/// An environment's prefix, from the folder in which it was found, and the version of its Python.
 type Identity = Option<(PathBuf, (u64, u64))>;
 
 impl Earlier {
@@ -91,5 +91,6 @@ impl Earlier {
 
 fn identity(target: &Target) -> Identity {
     let python = target.layout.interpreter.as_ref()?;
-    Some((python.prefix.clone(), python.version))
+    let inner = target.found_in.as_ref().and_then(|folder| python.prefix.strip_prefix(folder).ok());
+    Some((inner.unwrap_or(&python.prefix).to_owned(), python.version))
 }

@@ -68,7 +68,7 @@ impl FromStr for GpuChoice {
 pub struct Gpu {
     /// The compute capability times ten.
     pub capability: u32,
-    model: Option<String>,
+    pub(super) model: Option<String>,
 }
 
 impl Gpu {
@@ -135,6 +135,11 @@ impl Deployment {
         }
     }
 
+    /// Whether anything says that there is a GPU.
+    pub fn has_gpu(&self) -> bool {
+        self.installed_driver().is_some() || !self.gpus.is_empty()
+    }
+
     /// The driver that a process would meet. The runtime judges the library, which a compatibility
     /// package can make newer than the kernel module.
     pub fn driver(&self, process: &Process) -> Option<Driver> {
@@ -146,29 +151,32 @@ impl Deployment {
         // With a stated driver, any other library is this machine's own, and says nothing of the deployment.
         let installed = self.installed_driver()?;
         let compat = Driver::compat(process, &installed);
-        Some(compat.filter(|compat| self.refusal(compat, &installed).is_none()).unwrap_or(installed))
+        Some(compat.filter(|compat| self.refusal(process, compat, &installed).is_none()).unwrap_or(installed))
     }
 
     /// The library of a compatibility package that a process would meet, and why that cannot work.
     pub fn refused_compat(&self, process: &Process) -> Option<(Driver, Refusal<'_>)> {
         let installed = self.installed_driver()?;
         let compat = Driver::compat(process, &installed)?;
-        self.refusal(&compat, &installed).map(|refusal| (compat, refusal))
+        self.refusal(process, &compat, &installed).map(|refusal| (compat, refusal))
     }
 
     /// The kernel module of the deployment, whose version `nvidia-smi` prints.
-    fn installed_driver(&self) -> Option<Driver> {
+    pub fn installed_driver(&self) -> Option<Driver> {
         let version = self.stated_driver.as_ref().map_or(&self.kernel_module, |DriverChoice(stated)| stated);
         Some(Driver { version: version.clone()?, library: None })
     }
 
-    fn refusal(&self, compat: &Driver, installed: &Driver) -> Option<Refusal<'_>> {
+    fn refusal(&self, process: &Process, compat: &Driver, installed: &Driver) -> Option<Refusal<'_>> {
         if compat.is_older_than(&installed.version) {
             return Some(Refusal::NewerDriver(installed.version.clone()));
         }
         let refuses =
             |gpu: &&Gpu| gpu.model.as_ref().is_some_and(|model| knowledge::cuda().compat.is_refused_by(model));
         let is_upgrade = compat.version.major() > installed.version.major();
+        if is_upgrade && !compat.runs_over(process, installed) {
+            return Some(Refusal::Branch(installed.version.major()));
+        }
         if is_upgrade { self.gpus.iter().find(refuses).map(Refusal::Gpu) } else { None }
     }
 }
@@ -176,6 +184,8 @@ impl Deployment {
 /// What keeps a compatibility package from working.
 pub enum Refusal<'a> {
     NewerDriver(Version),
+    /// It does not list the driver's branch.
+    Branch(u64),
     Gpu(&'a Gpu),
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+
 use super::identity;
 use crate::files::Files;
 use crate::knowledge::{self, Version};
@@ -33,7 +35,31 @@ impl Driver {
             return found;
         }
         let offered = Self::at(files, &facts.compat.engine_folder.join(&facts.driver.soname))?;
-        (offered.version.major() > installed.version.major()).then_some(offered)
+        (offered.version.major() > installed.version.major() && offered.runs_over(process, installed))
+            .then_some(offered)
+    }
+
+    /// Whether the library of a compatibility package runs over a driver's branch. An older one does not list them.
+    pub(super) fn runs_over(&self, process: &Process, installed: &Self) -> bool {
+        #[derive(Deserialize)]
+        struct Note {
+            #[serde(alias = "Driver")]
+            driver: Vec<u64>,
+        }
+        const LARGEST_NOTE: u64 = 4096;
+        let note = || {
+            let file = process.system.store.open(&process.system.files, self.library.as_ref()?).ok()?;
+            let range = file.section(&knowledge::cuda().compat.note)?;
+            let bytes = file
+                .content
+                .open()
+                .ok()?
+                .read(range.start, (range.end - range.start).min(LARGEST_NOTE) as usize)
+                .ok()?;
+            let json = &bytes[memchr::memmem::find(&bytes, b"{\"")?..];
+            serde_json::Deserializer::from_slice(json).into_iter::<Note>().next()?.ok()
+        };
+        note().is_none_or(|note| note.driver.contains(&installed.version.major()))
     }
 
     fn at(files: &Files, path: &Path) -> Option<Self> {

@@ -2,6 +2,7 @@
 //! machine that they are meant to run on. Nothing here needs a GPU.
 
 mod build;
+pub mod container;
 mod deployment;
 mod driver;
 mod identity;

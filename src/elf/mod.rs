@@ -169,6 +169,8 @@ pub enum Defect {
     Gone,
     #[error("cannot be read: {0}")]
     Unreadable(String),
+    #[error("may not be read by the image's user")]
+    Denied,
 }
 
 impl Defect {
@@ -180,7 +182,8 @@ impl Defect {
 
 impl From<io::Error> for Defect {
     fn from(error: io::Error) -> Self {
-        Self::Unreadable(files::cause(&error))
+        let is_denied = error.get_ref().is_some_and(|inner| inner.is::<files::Denied>());
+        if is_denied { Self::Denied } else { Self::Unreadable(files::cause(&error)) }
     }
 }
 

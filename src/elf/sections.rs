@@ -125,7 +125,8 @@ fn read<Header: SectionHeader<Endian = Endianness>>(file: &ElfFile) -> Option<Ve
     let (offset, size) = headers.get(table.names)?.file_range(endian)?;
     let names = reader.read(offset, size.min(LARGEST_NAME_TABLE) as usize).ok()?;
     let section = |header: &Header| {
-        let is_evidence = [elf::SHT_PROGBITS, elf::SHT_SYMTAB, elf::SHT_STRTAB].contains(&header.sh_type(endian));
+        let is_evidence =
+            [elf::SHT_PROGBITS, elf::SHT_SYMTAB, elf::SHT_STRTAB, elf::SHT_NOTE].contains(&header.sh_type(endian));
         if !is_evidence {
             return None;
         }

@@ -1,6 +1,7 @@
 //! The images that a saved archive or a layout folder lists.
 //!
 //! `docker save` lists them in `manifest.json`, an OCI layout in `index.json`, and Docker 25 and later write both.
+//! Podman's `docker-dir` holds one image, whose manifest is `manifest.json`.
 
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -66,20 +67,36 @@ struct Saved {
 /// Whether there is a list of images. `manifest.json` is a common name, so its content decides.
 pub fn exists(blobs: Blobs) -> bool {
     blobs("oci-layout".as_ref()).is_ok()
+        || is_directory_transport(blobs)
         || Catalog::new(blobs).document::<Vec<Saved>>("manifest.json".as_ref()).is_ok_and(|saved| !saved.is_empty())
+}
+
+fn is_directory_transport(blobs: Blobs) -> bool {
+    let version = blobs("version".as_ref()).and_then(|content| content.read_all(LARGEST_DOCUMENT));
+    version.is_ok_and(|text| text.starts_with(b"Directory Transport Version"))
 }
 
 /// Each image once, with all its names.
 pub fn images(blobs: Blobs) -> io::Result<Vec<Listed>> {
     let mut catalog = Catalog::new(blobs);
-    // Where both list an image, this one counts, as it does for `docker load`.
-    if blobs("manifest.json".as_ref()).is_ok() {
+    let has_layout = blobs("oci-layout".as_ref()).is_ok();
+    if is_directory_transport(blobs) {
+        let manifest: ImageManifest = catalog.document("manifest.json".as_ref())?;
+        let path = |descriptor: &Descriptor| PathBuf::from(descriptor.digest().digest());
+        let layers = manifest.layers().iter().map(|layer| (path(layer), layer.size())).collect();
+        catalog.add(&path(manifest.config()), Vec::new(), layers)?;
+    } else if blobs("manifest.json".as_ref()).is_ok() {
+        // Where both list an image, this one counts, as it does for `docker load`.
         for saved in catalog.document::<Option<Vec<Saved>>>("manifest.json".as_ref())?.unwrap_or_default() {
+            // containerd lists its own platform here, even if only another has been pulled.
+            if has_layout && blob(blobs, &saved.config).is_err() {
+                continue;
+            }
             let layers = saved.layers.into_iter().flatten().map(|path| (path, 0)).collect();
             catalog.add(&saved.config, saved.repo_tags.unwrap_or_default(), layers)?;
         }
     }
-    if blobs("oci-layout".as_ref()).is_ok() {
+    if has_layout {
         let outcome = catalog.read_index();
         if catalog.images.is_empty() {
             outcome?;
@@ -139,7 +156,7 @@ impl<'a> Catalog<'a> {
             Some(known) => known.clone(),
             None => {
                 let bytes = self.read(path)?;
-                let id: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+                let id = hexadecimal(&Sha256::digest(&bytes));
                 let read = (id, Arc::new(parse::<ImageConfiguration>(path, &bytes)?));
                 self.configurations.entry(path.to_owned()).or_insert(read).clone()
             }
@@ -169,6 +186,10 @@ impl<'a> Catalog<'a> {
         }
         content.read_all(LARGEST_DOCUMENT).map_err(|error| about(path, &format!("cannot be read: {}", cause(&error))))
     }
+}
+
+pub fn hexadecimal(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Signatures, charts and bills of materials are stored under manifests too.

@@ -32,7 +32,13 @@ enum Backing {
     Member(Arc<Content>, Arc<Member>),
     Bytes(Arc<[u8]>),
     Unreadable(&'static str),
+    Denied,
 }
+
+/// The user of an image may not read a file. Unlike any other failure to read, this is a fact about the target.
+#[derive(Debug, thiserror::Error)]
+#[error("permission denied")]
+pub struct Denied;
 
 impl Content {
     pub(super) fn on_disk(path: PathBuf, metadata: &fs::Metadata) -> Self {
@@ -55,6 +61,11 @@ impl Content {
     /// A file that exists, and cannot be opened for this reason.
     pub(super) fn unreadable(size: u64, reason: &'static str) -> Self {
         Self::unnamed(size, Backing::Unreadable(reason))
+    }
+
+    /// The same file, for a user who may not read it.
+    pub(super) fn denied(&self) -> Self {
+        Self { id: FileId(u64::MAX - 1, self.id.1), size: self.size, backing: Backing::Denied }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
@@ -80,6 +91,7 @@ impl Content {
                 Source::Member(member.reader(Box::new(move |offset, buffer| archive.fill(offset, buffer))))
             }
             Backing::Unreadable(reason) => return Err(io::Error::other(*reason)),
+            Backing::Denied => return Err(io::Error::new(io::ErrorKind::PermissionDenied, Denied)),
             Backing::Bytes(bytes) => Source::Bytes(bytes),
         };
         Ok(Reader { size: self.size, source })

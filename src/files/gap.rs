@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 /// Something that could not be inspected.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Gap {
     pub path: PathBuf,
     pub reason: String,
@@ -16,7 +16,7 @@ impl Gap {
     }
 
     /// The gap that a failed read leaves. What is not there leaves none.
-    pub(super) fn unless_absent(path: &Path, error: &io::Error) -> Option<Self> {
+    pub fn unless_absent(path: &Path, error: &io::Error) -> Option<Self> {
         let is_absent = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
         (!is_absent).then(|| Self::new(path, cause(error)))
     }

@@ -1,15 +1,16 @@
 //! One container image: its files, how an engine starts it, and the instruction behind each layer.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use oci_spec::image::{History, Os};
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 
 use super::allowance::Allowance;
-use super::catalog::Listed;
+use super::catalog::{Listed, hexadecimal};
 use super::content::Content;
 use super::gap::cause;
 use super::layers::Layers;
@@ -29,6 +30,8 @@ pub struct Image {
     pub reference: Option<String>,
     /// Its platform, if it was saved with others.
     pub platform: Option<String>,
+    /// Whether it was taken as the latest of several, none of which was named.
+    pub is_latest_of_several: bool,
     pub variables: Vec<(String, String)>,
     /// Its `ENTRYPOINT`, and then its `CMD`.
     pub command: Vec<String>,
@@ -52,10 +55,11 @@ impl Image {
             instructions = vec![None; blobs.len()];
         }
         Ok(Self {
-            layers: Arc::new(merge(blobs, progress)?),
+            layers: Arc::new(merge(blobs, configuration.rootfs().diff_ids(), progress)?),
             instructions,
             reference: Some(listed.names.iter().find(|name| is_reference(name)).unwrap_or(&listed.id).clone()),
             platform: None,
+            is_latest_of_several: false,
             variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             command: [settings.entrypoint(), settings.cmd()].into_iter().flatten().flatten().cloned().collect(),
             user: settings.user().clone().unwrap_or_default(),
@@ -66,6 +70,11 @@ impl Image {
     /// The file system of a container, as `docker export` writes it.
     pub(super) fn exported(layers: Arc<Layers>) -> Self {
         Self { layers, ..Self::default() }
+    }
+
+    /// Whether no folder of it has a file of this name, so that no search path can lead to one.
+    pub fn lacks(&self, name: &OsStr) -> bool {
+        !self.layers.has_ever_held(name)
     }
 
     /// A sentence on the layer that brought the file at a real path, unless something else now lies over it.
@@ -90,20 +99,38 @@ impl Image {
     }
 }
 
-fn merge(blobs: &[Content], progress: Option<Progress>) -> io::Result<Layers> {
+/// `digests` are those of the layers as plain archives, which an engine checks too.
+fn merge(blobs: &[Content], digests: &[String], progress: Option<Progress>) -> io::Result<Layers> {
     if blobs.len() > MOST_LAYERS {
         return Err(io::Error::other(format!("it has more than the limit of {MOST_LAYERS} layers")));
     }
     let in_layer = |index: usize, error| io::Error::other(format!("layer {}: {}", index + 1, cause(&error)));
     let (allowance, meter) =
         (Allowance::default(), Meter::new(progress, Some(blobs.iter().map(|blob| blob.size).sum())));
-    let list = |blob| tarball::members(&spill::plain(blob, &allowance, &meter)?, &allowance);
-    let listings: Vec<_> = blobs.par_iter().with_max_len(1).map(list).collect();
+    let list = |(index, blob): (usize, &Content)| {
+        let archive = spill::plain(blob, &allowance, &meter)?;
+        let members = tarball::list(&archive, &allowance)?.members;
+        match digests.get(index).and_then(|digest| digest.strip_prefix("sha256:")) {
+            Some(stated) if stated != digest(&archive)? => Err(io::Error::other("it does not match its digest")),
+            _ => Ok(members),
+        }
+    };
+    let listings: Vec<_> = blobs.par_iter().with_max_len(1).enumerate().map(list).collect();
     let mut layers = Layers::default();
     for (index, members) in listings.into_iter().enumerate() {
         members.and_then(|members| layers.apply(members, &allowance)).map_err(|error| in_layer(index, error))?;
     }
     Ok(layers)
+}
+
+fn digest(content: &Content) -> io::Result<String> {
+    let (mut stream, mut hasher, mut chunk) = (content.open()?.into_stream(), Sha256::new(), vec![0; 256 << 10]);
+    loop {
+        match stream.read(&mut chunk)? {
+            0 => return Ok(hexadecimal(&hasher.finalize())),
+            length => hasher.update(&chunk[..length]),
+        }
+    }
 }
 
 /// A bare word in an OCI layout is only a tag, by which no engine knows the image.

@@ -18,6 +18,7 @@ use super::content::Content;
 use super::gap::cause;
 use super::tarball::{Kind, Member};
 use super::tree::{Entry, MOST_LINKS, Node, Tree};
+use super::user::Permissions;
 
 const WHITEOUT: &[u8] = b".wh.";
 /// After the prefix of a whiteout, this hides all that earlier layers put in its folder.
@@ -36,6 +37,7 @@ struct Item {
     name: Arc<OsStr>,
     parent: usize,
     layer: usize,
+    permissions: Permissions,
     state: State,
 }
 
@@ -56,7 +58,8 @@ pub struct Removal {
 
 impl Default for Layers {
     fn default() -> Self {
-        let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, state: State::Folder(BTreeMap::new()) };
+        let (permissions, state) = (Permissions::OF_IMPLIED_FOLDER, State::Folder(BTreeMap::new()));
+        let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, permissions, state };
         Self { items: vec![root], removed: FxHashMap::default(), applied: 0 }
     }
 }
@@ -74,8 +77,9 @@ impl Layers {
             };
             self.note_removal(hidden);
         }
-        for Member { path, kind } in members.into_iter().filter(|member| whiteout(&member.path).is_none()) {
-            self.add(&path, kind, allowance).map_err(|error| {
+        for Member { path, kind, permissions } in members.into_iter().filter(|member| whiteout(&member.path).is_none())
+        {
+            self.add(&path, kind, permissions, allowance).map_err(|error| {
                 io::Error::other(format!("its member {} cannot be placed: {}", path.display(), cause(&error)))
             })?;
         }
@@ -96,6 +100,15 @@ impl Layers {
         self.find(path).ok().map(|item| self.items[item].layer)
     }
 
+    /// Whether any layer has brought something of this name.
+    pub fn has_ever_held(&self, name: &OsStr) -> bool {
+        self.items.iter().any(|item| *item.name == *name)
+    }
+
+    pub fn permissions(&self, path: &Path) -> Option<Permissions> {
+        self.find(path).ok().map(|item| self.items[item].permissions)
+    }
+
     /// The files of this name that were removed and did not come back, the last first.
     pub fn removals(&self, name: &OsStr) -> impl Iterator<Item = Removal> {
         let removal = |&(item, removed_by): &(usize, usize)| Removal {
@@ -107,11 +120,16 @@ impl Layers {
         all.filter(|removal| self.follow(ROOT, &removal.path, &mut 0).is_err())
     }
 
-    fn add(&mut self, path: &Path, kind: Kind, allowance: &Allowance) -> io::Result<()> {
+    fn add(&mut self, path: &Path, kind: Kind, permissions: Permissions, allowance: &Allowance) -> io::Result<()> {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else { return Ok(()) };
         let folder = self.make_folder(folder, allowance)?;
+        if let (Kind::Folder, Ok(old)) = (&kind, self.child(folder, name))
+            && self.is_folder(old)
+        {
+            self.items[old].permissions = permissions;
+            return Ok(());
+        }
         let state = match kind {
-            Kind::Folder if self.child(folder, name).is_ok_and(|old| self.is_folder(old)) => return Ok(()),
             Kind::Folder => State::Folder(BTreeMap::new()),
             Kind::File(content) => State::File(content),
             Kind::Link(target) => State::Link(target.into()),
@@ -124,7 +142,7 @@ impl Layers {
                 }
             }
         };
-        self.insert(folder, name, state);
+        self.insert(folder, name, permissions, state);
         Ok(())
     }
 
@@ -137,16 +155,16 @@ impl Layers {
                 Err(Errno::LOOP) => return Err(Errno::LOOP.into()),
                 _ => {
                     allowance.take_entry(name.len())?;
-                    self.insert(at, name, State::Folder(BTreeMap::new()))
+                    self.insert(at, name, Permissions::OF_IMPLIED_FOLDER, State::Folder(BTreeMap::new()))
                 }
             };
         }
         Ok(at)
     }
 
-    fn insert(&mut self, parent: usize, name: &OsStr, state: State) -> usize {
+    fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, state: State) -> usize {
         let (item, name) = (self.items.len(), Arc::<OsStr>::from(name));
-        self.items.push(Item { name: name.clone(), parent, layer: self.applied, state });
+        self.items.push(Item { name: name.clone(), parent, layer: self.applied, permissions, state });
         if let State::Folder(children) = &mut self.items[parent].state
             && let Some(old) = children.insert(name, item)
             && self.is_folder(old)

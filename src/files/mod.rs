@@ -4,8 +4,10 @@
 
 mod allowance;
 pub mod archive;
+mod as_user;
 mod catalog;
 mod content;
+mod denial;
 mod disk;
 mod gap;
 mod image;
@@ -19,10 +21,12 @@ mod spill;
 mod stack;
 mod tarball;
 mod tree;
+mod user;
 mod walk;
 mod zip;
 
-pub use content::{Content, FileId, Reader};
+pub use content::{Content, Denied, FileId, Reader};
+pub use denial::Denial;
 pub use gap::{Gap, OrGap, cause};
 pub use paths::{Files, LARGEST_TEXT, LARGEST_TOML};
 pub use progress::{Meter, Progress, Reading};

@@ -11,6 +11,7 @@ use std::{fs, io};
 
 use rustix::io::Errno;
 
+use super::as_user::AsUser;
 use super::content::Content;
 use super::disk::Disk;
 use super::gap::{Gap, cause};
@@ -18,6 +19,7 @@ use super::image::Image;
 use super::mount::Mount;
 use super::stack::Stack;
 use super::tree::{Entry, LONGEST_PATH, MOST_LINKS, Node, Tree};
+use super::user::User;
 use crate::memo::Memo;
 use crate::text;
 
@@ -31,6 +33,8 @@ pub struct Files {
     pub(super) tree: Arc<dyn Tree>,
     root: Option<PathBuf>,
     image: Option<Arc<Image>>,
+    /// The user of the image, if that is not root and the tree is as that user sees it.
+    pub(super) user: Option<Arc<User>>,
     working_folder: PathBuf,
     is_stacked: bool,
     folders: Memo<OsString, Result<Arc<Path>, Errno>>,
@@ -49,16 +53,40 @@ impl Files {
         Ok(Self::on_disk(Some(root), "/".into()))
     }
 
-    /// The files of a container that is started from an image.
-    pub fn in_image(image: Image) -> Self {
+    /// The files of a running process that has a `/` of its own. The way through /proc cannot be made shorter.
+    pub fn of_process(root: &Path) -> Self {
+        Self::on_disk(Some(root.to_owned()), "/".into())
+    }
+
+    /// The files of a container that is started from an image, as root sees them.
+    pub fn in_image(image: impl Into<Arc<Image>>) -> Self {
+        let image: Arc<Image> = image.into();
         Self {
             tree: image.layers.clone(),
             root: None,
             working_folder: Path::new("/").join(&image.working_folder).components().collect(),
-            image: Some(Arc::new(image)),
+            image: Some(image),
+            user: None,
             is_stacked: false,
             folders: Memo::default(),
         }
+    }
+
+    /// The files of the same image, as a user sees them.
+    pub fn seen_by(self, user: User) -> Self {
+        let Some(image) = self.image.clone().filter(|_| !user.is_root()) else { return self };
+        let user = Arc::new(user);
+        let tree = Arc::new(AsUser { layers: image.layers.clone(), user: user.clone() });
+        Self { tree, user: Some(user), ..Self::in_image(image) }
+    }
+
+    /// The files of the same image with nothing kept from view, and without what has been laid over them.
+    pub fn as_root(&self) -> Self {
+        self.image.clone().map_or_else(|| Self::on_disk(self.root.clone(), self.working_folder.clone()), Self::in_image)
+    }
+
+    pub fn user(&self) -> Option<&User> {
+        self.user.as_deref()
     }
 
     /// These files less some real paths, with another tree laid over them.
@@ -68,6 +96,7 @@ impl Files {
             tree: Arc::new(stack),
             root: self.root.clone(),
             image: self.image.clone(),
+            user: self.user.clone(),
             working_folder: self.working_folder.clone(),
             is_stacked: true,
             folders: Memo::default(),
@@ -81,7 +110,7 @@ impl Files {
 
     fn on_disk(root: Option<PathBuf>, working_folder: PathBuf) -> Self {
         let tree = Arc::new(Disk { root: root.clone() });
-        Self { tree, root, image: None, working_folder, is_stacked: false, folders: Memo::default() }
+        Self { tree, root, image: None, user: None, working_folder, is_stacked: false, folders: Memo::default() }
     }
 
     pub fn image(&self) -> Option<&Image> {

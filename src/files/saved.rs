@@ -1,18 +1,22 @@
 //! Saved container images, recognised by content: the output of `docker save`, an OCI archive, or an OCI layout.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::{Mode, OFlags};
+
 use super::allowance::Allowance;
 use super::catalog::{self, Listed};
 use super::content::Content;
+use super::gap::cause;
 use super::image::Image;
 use super::layers::Layers;
 use super::paths::Files;
 use super::progress::{Meter, Progress};
 use super::spill::{self, Packing};
-use super::tarball;
+use super::tarball::{self, Listing};
 use super::tree::Node;
 use crate::text;
 
@@ -32,6 +36,8 @@ pub struct Choice<'a> {
     pub name: Option<&'a str>,
     /// Such as `linux/arm64`, or `arm64`.
     pub platform: Option<&'a str>,
+    /// Whether the images come through a pipe, which has no path to put a name after.
+    pub is_piped: bool,
 }
 
 impl Saved {
@@ -47,6 +53,17 @@ impl Saved {
             }
             _ => Ok(None),
         }
+    }
+
+    /// What comes through a named pipe, such as that of a shell's `<(docker save app)`.
+    pub fn in_pipe(path: &Path, progress: Option<Progress>) -> io::Result<Self> {
+        // A plain open would wait for ever if nothing writes to it.
+        let pipe = rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+        rustix::fs::fcntl_setfl(&pipe, OFlags::empty())?;
+        let saved = Self::in_stream(File::from(pipe), progress);
+        saved.map_err(|error| {
+            io::Error::other(format!("it is a pipe, and no image comes through it: {}", cause(&error)))
+        })
     }
 
     pub fn in_file(content: &Content, progress: Option<Progress>) -> io::Result<Self> {
@@ -73,13 +90,20 @@ impl Saved {
         let chosen = choose(&all, choice).map_err(io::Error::other)?;
         let mut image = Image::read(chosen, &chosen.layers(&blobs)?, progress)?;
         image.platform = all.iter().any(|other| other.platform() != chosen.platform()).then(|| chosen.platform());
+        image.is_latest_of_several = choice.name.is_none() && all.iter().any(|other| other.names != chosen.names);
         Ok(image)
     }
 
     fn listed(archive: &Content) -> io::Result<Self> {
         let (mut layers, allowance) = (Layers::default(), Allowance::default());
-        layers.apply(tarball::members(archive, &allowance)?, &allowance)?;
-        Ok(Self::Archive(Arc::new(layers)))
+        let Listing { members, is_closed } = tarball::list(archive, &allowance)?;
+        layers.apply(members, &allowance)?;
+        let saved = Self::Archive(Arc::new(layers));
+        // A list of images says itself which of its files are missing.
+        if !is_closed && saved.plain().is_some() {
+            return Err(io::Error::other("it is cut short: the blocks that close a tar archive are missing"));
+        }
+        Ok(saved)
     }
 
     fn blob(&self, path: &Path) -> io::Result<Content> {
@@ -111,6 +135,12 @@ fn choose<'a>(all: &'a [Listed], choice: Choice) -> Result<&'a Listed, String> {
             return Err(format!("it holds no image for {platform}, only for {others}"));
         }
     }
+    // `docker save api` writes every tag of that repository, and `docker run api` starts the latest.
+    let repositories = images.iter().map(|image| label(image).rsplit_once(':').map(|(repository, _)| repository));
+    let is_latest = |image: &&Listed| image.names.iter().any(|name| name.ends_with(":latest"));
+    if matches!(text::distinct(repositories)[..], [Some(_)]) && images.iter().any(is_latest) {
+        images.retain(is_latest);
+    }
     match (&images[..], platforms(&images)) {
         ([only], _) => Ok(only),
         (_, platforms) if platforms.len() == images.len() => {
@@ -121,7 +151,11 @@ fn choose<'a>(all: &'a [Listed], choice: Choice) -> Result<&'a Listed, String> {
             if names.len() == 1 && platforms.len() == 1 {
                 names = images.iter().map(|image| image.id[..SHORT_ID].to_owned()).collect();
             }
-            Err(format!("it holds the images {}; choose one as PATH:NAME", text::list(&names, 10)))
+            let how = match choice.is_piped {
+                true => format!("save only one, as in: docker save {}", text::shell_word(&names[0])),
+                false => "choose one as PATH:NAME".to_owned(),
+            };
+            Err(format!("it holds the images {}; {how}", text::list(&names, 10)))
         }
     }
 }

@@ -17,6 +17,8 @@ use super::progress::Meter;
 
 const BLOCK: usize = 512;
 const CHUNK: usize = 256 << 10;
+/// The most that `zstd --long` allows. A window takes memory only as far as it is filled.
+const LONGEST_WINDOW_LOG: u32 = 31;
 
 /// What the first bytes of a stream say that it is.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +70,11 @@ pub fn copy(stream: impl Read, allowance: &Allowance, meter: &Meter) -> io::Resu
                 spill.append(GzDecoder::new(&mut input))?;
             }
         }
-        Some(Packing::Zstd) => spill.append(zstd::Decoder::with_buffer(input)?)?,
+        Some(Packing::Zstd) => {
+            let mut decoder = zstd::Decoder::with_buffer(input)?;
+            decoder.window_log_max(LONGEST_WINDOW_LOG)?;
+            spill.append(decoder)?;
+        }
         Some(Packing::Other(program)) => {
             return Err(io::Error::other(format!("it is compressed with {program}; only gzip and zstd are read")));
         }

@@ -13,6 +13,7 @@ use super::allowance::Allowance;
 use super::content::Content;
 use super::gap::cause;
 use super::tree::LONGEST_PATH;
+use super::user::Permissions;
 
 /// The headers of one member, with its long names and attributes. Docker has this limit too.
 const LARGEST_HEADERS: usize = 1 << 20;
@@ -21,6 +22,14 @@ pub struct Member {
     /// Relative, and without `.` or `..`.
     pub path: PathBuf,
     pub kind: Kind,
+    pub permissions: Permissions,
+}
+
+pub struct Listing {
+    /// In the order of the archive.
+    pub members: Vec<Member>,
+    /// Whether the empty block that closes an archive is there.
+    pub is_closed: bool,
 }
 
 pub enum Kind {
@@ -32,11 +41,12 @@ pub enum Kind {
     Special,
 }
 
-/// The members of a plain archive, in order.
-pub fn members(content: &Content, allowance: &Allowance) -> io::Result<Vec<Member>> {
+/// Lists a plain archive.
+pub fn list(content: &Content, allowance: &Allowance) -> io::Result<Listing> {
     let damaged = |error| io::Error::other(format!("it is not a readable tar archive: {}", cause(&error)));
-    let header_bytes = Cell::new(0);
-    let mut archive = Archive::new(Headers { stream: content.open()?.into_stream(), bytes: &header_bytes });
+    let (header_bytes, has_run_out) = (Cell::new(0), Cell::new(false));
+    let stream = content.open()?.into_stream();
+    let mut archive = Archive::new(Headers { stream, bytes: &header_bytes, has_run_out: &has_run_out });
     let (whole, mut members) = (Arc::new(content.clone()), Vec::new());
     for entry in archive.entries_with_seek().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
@@ -66,9 +76,16 @@ pub fn members(content: &Content, allowance: &Allowance) -> io::Result<Vec<Membe
             EntryType::Link => Kind::HardLink(relative(&target)?),
             _ => Kind::Special,
         };
-        members.push(Member { path: relative(&name)?, kind });
+        // A field that is left blank forbids nothing.
+        let header = entry.header();
+        let permissions = Permissions {
+            owner: header.uid().unwrap_or(0),
+            group: header.gid().unwrap_or(0),
+            mode: header.mode().unwrap_or(0o755),
+        };
+        members.push(Member { path: relative(&name)?, kind, permissions });
     }
-    Ok(members)
+    Ok(Listing { members, is_closed: !has_run_out.get() })
 }
 
 /// The real name of a member that is stored sparsely in the PAX format.
@@ -97,6 +114,7 @@ fn about(name: &[u8], fault: &str) -> io::Error {
 struct Headers<'a, R> {
     stream: R,
     bytes: &'a Cell<usize>,
+    has_run_out: &'a Cell<bool>,
 }
 
 impl<R: Read> Read for Headers<'_, R> {
@@ -107,7 +125,10 @@ impl<R: Read> Read for Headers<'_, R> {
                 LARGEST_HEADERS >> 20
             )));
         }
-        self.stream.read(buffer).inspect(|bytes| self.bytes.set(self.bytes.get() + bytes))
+        let bytes = self.stream.read(buffer)?;
+        self.bytes.set(self.bytes.get() + bytes);
+        self.has_run_out.set(bytes == 0 && !buffer.is_empty());
+        Ok(bytes)
     }
 }
 

@@ -38,7 +38,7 @@ fn with_probe(
     statements: &[Statement],
     probe: &Probe,
 ) -> Option<String> {
-    let (files, fault) = (&environment.files, &finding.fault);
+    let (files, machine, fault) = (&environment.files, &environment.machine, &finding.fault);
     if *probe == Probe::None || files.is_stacked() {
         return None;
     }
@@ -50,7 +50,12 @@ fn with_probe(
         // No command makes a host import something.
         _ if environment.host.is_some() && environment.interpreter.is_some() => return None,
         (_, Some(python)) => {
-            variables.push(("PYTHONPATH", joined(&finding.import_path)));
+            let changed = |name: &str| machine.changes().get(name).and_then(|_| machine.variable(name));
+            let python_path = changed("PYTHONPATH").unwrap_or_default();
+            let folders = finding.import_path.iter().cloned().chain(std::env::split_paths(&python_path));
+            let folders = text::distinct(folders.filter(|folder| !folder.as_os_str().is_empty()));
+            variables.push(("PYTHONPATH", joined(&folders)));
+            variables.extend(changed("PYTHONHOME").map(|home| ("PYTHONHOME", home)));
             let mut code = python_code(environment, statements)?;
             if let Probe::Code(probe) = probe {
                 let is_repeated = |statement: &&str| {
@@ -82,7 +87,7 @@ fn with_probe(
     let program = runnable(environment, &program);
     if let Some(image) = files.image() {
         // The engine sets the image's own variables.
-        variables.retain(|(name, value)| match environment.machine.variable(name) {
+        variables.retain(|(name, value)| match machine.inherited(name) {
             Some(own) => *value != own && (name.starts_with("LD_") || !value.is_empty()),
             None => !value.is_empty(),
         });
@@ -95,9 +100,7 @@ fn with_probe(
     let command = program + &arguments;
     let set: String = variables
         .iter()
-        .filter(|(name, value)| {
-            !value.is_empty() || (name.starts_with("LD_") && environment.machine.variable(name).is_some())
-        })
+        .filter(|(name, value)| !value.is_empty() || (name.starts_with("LD_") && machine.inherited(name).is_some()))
         .map(|(name, value)| format!("{name}={} ", shell_word(value)))
         .collect();
     Some(match files.root() {

@@ -13,7 +13,7 @@ use crate::loader::Settings;
 use crate::python::Environment;
 use crate::scenario::Declared;
 use crate::text::{self, shell_word};
-use crate::verdict::{Command, Finding, Fix, FixKind, Severity, Statement, compare};
+use crate::verdict::{Command, Finding, Fix, FixKind, Order, Severity, Statement, compare};
 
 /// A trial may cost as much as the check itself, so an environment with many findings gets only so many.
 const MOST_TRIALS: usize = 24;
@@ -37,6 +37,9 @@ impl<'a> Trials<'a> {
     pub fn verified(&mut self, finding: &Finding) -> Vec<Fix> {
         // Dropping a path entry is a cure, the others only work around the fault.
         let mut changes = text::distinct(finding.fault.changes.iter().cloned().chain(other_order(finding)));
+        // The finding says that neither order of its imports helps.
+        let is_swap = |change: &Change| matches!(change, Change::ImportFirst(module) if finding.order.contains(module));
+        changes.retain(|change| finding.evidence.order != Order::Both || !is_swap(change));
         changes.sort_by_key(|change| match change {
             Change::DropPath(_) => 0,
             Change::ImportFirst(_) => 1,
@@ -159,6 +162,14 @@ impl<'a> Trials<'a> {
                 let others: Vec<&String> = finding.order.iter().filter(|other| *other != module).collect();
                 (format!("import {module} before {}", text::list(&others, 3)), None)
             }
+        };
+        // A file that sets the variable would undo what a command does to it.
+        let variable = if matches!(change, Change::Preload(_)) { "LD_PRELOAD" } else { "LD_LIBRARY_PATH" };
+        let (words, command) = match (self.environment.machine.changes().get(variable), command) {
+            (Some(change), Some(command)) if change.is_in_file() => {
+                (format!("{words}, in {}, as `{command}` does", change.setter.display()), None)
+            }
+            (_, command) => (words, command),
         };
         let kind = if matches!(change, Change::DropPath(_)) { FixKind::Cure } else { FixKind::Workaround };
         let check = command::reproducer(self.environment, &settings, finding, &statements);

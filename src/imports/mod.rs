@@ -54,6 +54,7 @@ mod ways;
 mod words;
 
 pub use evaluator::{Evaluator, Extent, Outcome, World};
+pub use notebook::kernel_name;
 pub use request::{CompiledImport, Loader, Pattern, Refusal, Reply, Request, Requester};
 pub use script::Script;
 pub use sequence::Sequence;

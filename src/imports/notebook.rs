@@ -5,6 +5,8 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 
+use crate::text;
+
 #[derive(Deserialize)]
 struct Notebook {
     cells: Option<Vec<Cell>>,
@@ -47,6 +49,16 @@ pub(super) fn code_cells(json: String) -> Result<Vec<String>, String> {
     let cells = cells.ok_or("it is not a notebook: it has no list of cells")?.into_iter();
     let source = |cell: Cell| if cell.source.is_empty() { cell.input } else { cell.source };
     Ok(cells.filter(|cell| cell.cell_type == CellType::Code).map(source).collect())
+}
+
+/// The name of the kernel that a notebook was last run with.
+pub fn kernel_name(bytes: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Described {
+        metadata: serde_json::Value,
+    }
+    let notebook: Described = serde_json::from_slice(&with_finite_numbers(text::decode(bytes).into_bytes())).ok()?;
+    Some(notebook.metadata.pointer("/kernelspec/name")?.as_str()?.to_owned())
 }
 
 /// Python writes `NaN` and `Infinity`, which JSON lacks. Each becomes a number of its length, so columns stay right.

@@ -72,6 +72,11 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    /// Whether it stands for a module whose top-level package is not known.
+    pub fn may_be_any_module(&self) -> bool {
+        matches!(self, Self::Module(name) if crate::text::stem(name).contains(HOLE))
+    }
+
     /// Whether it names one file, so that only how or whether that is loaded is unknown.
     pub fn is_exact(&self) -> bool {
         matches!(self, Self::Library(name) | Self::Mention(name) if !name.contains(HOLE))

@@ -21,6 +21,10 @@ pub struct Script {
     path: PathBuf,
     is_notebook: bool,
     cells: Vec<Source>,
+    /// The package that it lies in, and of which it is run as a module.
+    pub package: Option<String>,
+    /// Whether its text calls a function that opens a window.
+    pub opens_windows: bool,
     /// The cells that do not parse.
     pub gaps: Vec<Gap>,
 }
@@ -28,7 +32,16 @@ pub struct Script {
 impl Script {
     pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self, String> {
         let is_notebook = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb"));
-        let mut script = Self { path: path.to_owned(), is_notebook, cells: Vec::new(), gaps: Vec::new() };
+        let is_called = |call: &String| memchr::memmem::find(bytes, call.as_bytes()).is_some();
+        let opens_windows = knowledge::launch().windows.calls.iter().any(is_called);
+        let mut script = Self {
+            path: path.to_owned(),
+            is_notebook,
+            cells: Vec::new(),
+            package: None,
+            opens_windows,
+            gaps: Vec::new(),
+        };
         if !is_notebook {
             script.cells.push(Source::parse(decode(bytes))?);
             return Ok(script);
@@ -45,6 +58,10 @@ impl Script {
         Ok(script)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// What is imported before its first line runs.
     pub fn first_imports(&self) -> &'static [String] {
         if self.is_notebook { &knowledge::python().notebook.kernel_imports } else { &[] }
@@ -57,6 +74,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let main = self.heap.new_space(Kind::Module("__main__".into()));
         self.heap.set(main, "__name__", Value::text("__main__"));
         self.heap.set(main, "__file__", script.path.to_str().map_or(Value::Unknown, Value::text));
+        if let Some(package) = &script.package {
+            self.heap.set(main, "__package__", Value::text(package));
+        }
         if let Some(sys) = self.model("sys") {
             self.heap.set(sys, "argv", Value::Unknown);
         }

@@ -44,6 +44,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 for (name, value) in self.world.machine.variables() {
                     self.heap.set(variables, name.to_string_lossy().into_owned(), path_value(value));
                 }
+                for (name, _) in self.world.machine.changes().iter().filter(|(_, change)| !change.is_known) {
+                    self.heap.set(variables, name.clone(), Value::Unknown);
+                }
                 Value::Dict(variables)
             }
             function => Value::Builtin(function),

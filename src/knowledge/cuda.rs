@@ -13,6 +13,7 @@ use crate::text;
 pub struct Cuda {
     pub driver: Driver,
     pub compat: Compat,
+    pub container: Container,
     pub toolkit: Toolkit,
     pub wheels: Wheels,
     pub runtime: Runtime,
@@ -56,6 +57,7 @@ impl Driver {
 pub struct Compat {
     folders: Vec<String>,
     pub engine_folder: PathBuf,
+    pub note: String,
     refused_by: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
@@ -73,7 +75,25 @@ impl Compat {
 }
 
 #[derive(Deserialize)]
+pub struct Container {
+    pub default_capabilities: Vec<String>,
+    pub consumer_brands: Vec<String>,
+    capabilities: BTreeMap<String, Vec<String>>,
+    #[serde(rename = "source")]
+    _source: Source,
+}
+
+impl Container {
+    /// The capability for which a library of the driver is mounted.
+    pub fn capability_of(&self, library: &str) -> Option<&str> {
+        let holds = |patterns: &[String]| patterns.iter().any(|pattern| text::matches(pattern, library));
+        self.capabilities.iter().find(|(_, patterns)| holds(patterns)).map(|(name, _)| name.as_str())
+    }
+}
+
+#[derive(Deserialize)]
 pub struct Toolkit {
+    branches: BTreeMap<String, Version>,
     floors: BTreeMap<String, Version>,
     ptx: BTreeMap<String, Version>,
     pub zstd: Version,
@@ -91,6 +111,13 @@ impl Toolkit {
     /// The oldest driver that compiles PTX of this version.
     pub fn ptx_driver(&self, (major, minor): (u16, u16)) -> Option<&Version> {
         self.ptx.get(&format!("{major}.{minor}"))
+    }
+
+    /// The release of CUDA that a driver comes with; `None` beyond the table.
+    pub fn release_of(&self, driver: &Version) -> Option<&Version> {
+        let branch = driver.major().to_string();
+        self.branches.range(branch.clone()..).next()?;
+        self.branches.range(..=branch).next_back().filter(|_| driver.major() < 1000).map(|(_, release)| release)
     }
 
     /// The newest CUDA major that a driver runs.

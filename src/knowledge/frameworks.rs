@@ -90,6 +90,7 @@ pub struct Deferred {
     pub unless: Option<(String, String)>,
     #[serde(default)]
     pub is_asked_for: bool,
+    pub needs_window: Option<String>,
     pub opens: Vec<String>,
     #[serde(default)]
     pub suffixes: Vec<String>,

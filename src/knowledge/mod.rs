@@ -4,6 +4,7 @@ mod builds;
 mod capi;
 mod cuda;
 mod frameworks;
+mod launch;
 mod models;
 mod programs;
 mod releases;
@@ -58,6 +59,7 @@ embedded! {
     cxx: Cxx = "cxx.toml";
     frameworks: Frameworks = "frameworks.toml";
     glibc: Glibc = "glibc.toml";
+    launch: launch::Launching = "launch.toml";
     policies: Policies = "policies.toml";
     programs: Programs = "programs.toml";
     python: Python = "python.toml";

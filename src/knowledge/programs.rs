@@ -13,7 +13,6 @@ pub struct Programs {
     pub hosts: Vec<Host>,
     pub embedding: Embedding,
     pub places: Places,
-    pub commands: Commands,
     #[serde(rename = "sdk")]
     sdks: Vec<Sdk>,
 }
@@ -53,14 +52,6 @@ pub struct Places {
     pub prefix_mark: String,
     pub shared: Vec<PathBuf>,
     pub top: Vec<String>,
-    #[serde(rename = "source")]
-    _source: Source,
-}
-
-#[derive(Deserialize)]
-pub struct Commands {
-    pub shells: Vec<String>,
-    pub wrappers: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
 }

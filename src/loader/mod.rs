@@ -8,6 +8,7 @@ mod graph;
 mod hwcaps;
 mod image;
 pub mod ld_cache;
+mod ldconfig;
 mod libc;
 mod link;
 mod loaded;

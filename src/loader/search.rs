@@ -1,6 +1,6 @@
 //! Finds the file for a library name.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -67,9 +67,9 @@ impl System {
         subfolders.paths().filter(|name| self.files.is_folder(&real.join(name))).map(|name| folder.join(name)).collect()
     }
 
-    /// Whether the loader, run by this user, would be refused the file too. A root's own user is someone else.
+    /// Whether the loader would be refused a file: as an image's user, or on this machine as abilint is.
     pub(super) fn is_denied(&self, defect: &Defect) -> bool {
-        self.files.is_native() && *defect == std::io::Error::from(Errno::ACCESS).into()
+        *defect == Defect::Denied || (self.files.is_native() && *defect == std::io::Error::from(Errno::ACCESS).into())
     }
 
     /// What a search meets at a path. In a folder that the user may not enter, it meets nothing.
@@ -107,7 +107,31 @@ impl System {
 
     /// The first library of `ld.so.cache` whose name starts with `lead`.
     pub fn cached_name(&self, lead: &str) -> Option<String> {
-        Some(self.cache.name_starting(lead, self.cache_flags())?.to_string_lossy().into_owned())
+        let listed = self.cache.name_starting(lead, self.cache_flags()).map(OsStr::to_owned);
+        Some(listed.or_else(|| self.renewed_name(lead))?.to_string_lossy().into_owned())
+    }
+
+    /// The library of a name in the configured folders. `ldconfig` makes the link for a SONAME that has none.
+    fn renewed(&self, name: &OsStr) -> Option<PathBuf> {
+        let answers = |path: &PathBuf| match self.candidate(path) {
+            Candidate::Usable(image) => path.ends_with(name) || image.file.dynamic.soname.as_deref() == Some(name),
+            _ => false,
+        };
+        self.renewed_files(name).find(answers)
+    }
+
+    fn renewed_name(&self, lead: &str) -> Option<OsString> {
+        self.renewed_files(lead.as_ref()).find_map(|path| match self.candidate(&path) {
+            Candidate::Usable(image) => image.file.dynamic.soname.clone(),
+            _ => None,
+        })
+    }
+
+    fn renewed_files(&self, lead: &OsStr) -> impl Iterator<Item = PathBuf> {
+        self.renewed_folders.iter().flat_map(move |folder| {
+            let names = self.files.list(folder).unwrap_or_default().into_iter();
+            names.filter(move |name| name.as_bytes().starts_with(lead.as_bytes())).map(|name| folder.join(name))
+        })
     }
 
     fn cache_flags(&self) -> usize {
@@ -116,7 +140,10 @@ impl System {
 
     fn cached(&self, id: NameId, name: &OsStr) -> Option<(PathBuf, Candidate)> {
         self.cache_answers.get_or(&id, || {
-            self.cache.find(name, self.cache_flags(), &self.hwcaps).map(|path| (path.to_owned(), self.searched(path)))
+            let listed = || self.cache.find(name, self.cache_flags(), &self.hwcaps).map(Path::to_owned);
+            let path = self.renewed(name).or_else(listed)?;
+            let candidate = self.searched(&path);
+            Some((path, candidate))
         })
     }
 }

@@ -13,6 +13,7 @@ use super::SupplierCache;
 use super::hwcaps::Hwcaps;
 use super::image::{Candidate, Folder, Image, NameId};
 use super::ld_cache::LdCache;
+use super::ldconfig;
 use super::libc::Libc;
 use crate::elf::{Defect, ElfFile, Platform, Rejected, Store};
 use crate::files::{Files, Gap, Node, OrGap};
@@ -30,6 +31,11 @@ pub struct Settings {
     pub assume_driver: bool,
     /// Take the Python C API as present, for libraries that are loaded without an interpreter.
     pub assume_python: bool,
+    /// Whether `ldconfig` runs before the process starts, as it does in a container with a GPU.
+    pub renews_cache: bool,
+    /// Whether the library path, and the list of preloads, may have entries that are not known.
+    pub has_unknown_path: bool,
+    pub has_unknown_preloads: bool,
 }
 
 impl Settings {
@@ -37,7 +43,10 @@ impl Settings {
     pub fn new(machine: &Machine, library_path: Option<&OsStr>, preload: &[OsString]) -> Self {
         let lists =
             if preload.is_empty() { machine.variable("LD_PRELOAD").into_iter().collect() } else { preload.to_vec() };
+        let is_unknown = |name: &str| machine.changes().get(name).is_some_and(|change| !change.is_known);
         Self {
+            has_unknown_path: library_path.is_none() && is_unknown("LD_LIBRARY_PATH"),
+            has_unknown_preloads: preload.is_empty() && is_unknown("LD_PRELOAD"),
             library_path: library_path
                 .map(OsStr::to_owned)
                 .or_else(|| machine.variable("LD_LIBRARY_PATH"))
@@ -84,6 +93,8 @@ pub struct System {
     pub(super) cpu_level: Option<u32>,
     pub(super) hwcaps: Hwcaps,
     pub(super) cache: LdCache,
+    /// The folders whose libraries come into the cache at the start.
+    pub(super) renewed_folders: Vec<PathBuf>,
     pub(super) cache_answers: Memo<NameId, Option<(PathBuf, Candidate)>>,
     pub(super) folders: Memo<OsString, Arc<Folder>>,
     pub(super) default_folders: OnceLock<Vec<Arc<Folder>>>,
@@ -130,6 +141,11 @@ impl System {
             cpu_level,
             hwcaps: Hwcaps::new(&libc, platform, cpu_level),
             cache,
+            renewed_folders: if is_glibc && settings.renews_cache {
+                ldconfig::configured_folders(files)
+            } else {
+                Vec::new()
+            },
             gaps,
             has_unknown_places,
             preload_file: preload_file.flatten().unwrap_or_default(),
@@ -165,6 +181,7 @@ impl System {
             Ok((_, Node::Folder)) => Candidate::Unusable(Defect::Folder),
             Ok((_, Node::Special)) => Candidate::Unusable(Defect::NotElf("a pipe or a device")),
             Err(Errno::LOOP) => Candidate::LinkLoop,
+            Err(Errno::ACCESS) if self.files.user().is_some() => Candidate::Unusable(Defect::Denied),
             Err(Errno::ACCESS) => Candidate::Unusable(std::io::Error::from(Errno::ACCESS).into()),
             Err(_) => Candidate::Absent,
         })

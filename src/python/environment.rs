@@ -12,7 +12,7 @@ use super::natives::{Native, NativeId, PackageId};
 use super::requirement::{MarkerValues, Requirement};
 use super::search_path::SearchPath;
 use super::wheel::WheelName;
-use super::{Distribution, Focus, Installer, Interpreter, RecordEntry, metadata};
+use super::{Distribution, Focus, Installer, Interpreter, RecordEntry, Running, metadata};
 use crate::elf::{ElfFile, Name, Store};
 use crate::files::{Files, Gap};
 use crate::knowledge::{self, Recipe, Version};
@@ -54,6 +54,7 @@ pub struct Environment {
     pub host: Option<PathBuf>,
     /// Whether the target is a whole tree of programs and libraries, and not a single one.
     pub is_tree: bool,
+    pub running: Option<Running>,
     pub finder: Finder,
     pub focus: Focus,
     /// The folder of the project that is being checked.
@@ -90,6 +91,7 @@ impl Environment {
             interpreter: layout.interpreter.clone(),
             host: layout.host.clone(),
             is_tree: layout.is_tree,
+            running: layout.running.clone(),
             focus: layout.focus.clone(),
             project: layout.project.clone(),
             gutted: Vec::new(),

@@ -109,6 +109,9 @@ impl Interpreter {
     ) -> Result<(Self, Arc<ElfFile>), String> {
         let mut gaps = Vec::new();
         let mut executable = files.absolute(path);
+        if let Some(denial) = files.denial(&executable) {
+            return Err(format!("the interpreter {} cannot start: {denial}", executable.display()));
+        }
         if store.open(files, &executable).is_err_and(|rejected| rejected.defect == Defect::NotElf("text")) {
             executable = shim_target(files, machine, &executable, &mut gaps).ok_or_else(|| {
                 format!(
@@ -156,10 +159,18 @@ impl Interpreter {
             .find_map(|name| parse_name(&name))
             .map(|(version, threaded)| (version, Some(threaded)))
             .or(stated);
-        let mut bases = starts.iter().flatten().flat_map(|start| start.ancestors().take(3));
-        let (base, standard_library) = bases
-            .find_map(|base| Some((base, standard_library(files, base, wanted, &mut gaps)?)))
-            .ok_or_else(|| format!("no Python 3 standard library was found for {}", executable.display()))?;
+        // PYTHONHOME may name a second prefix after a colon, for compiled modules, which is not followed.
+        let python_home = machine.variable("PYTHONHOME").and_then(|value| std::env::split_paths(&value).next());
+        let python_home = python_home.map(|prefix| files.absolute(&prefix));
+        let bases: Vec<&Path> = match &python_home {
+            Some(prefix) => vec![prefix],
+            None => starts.iter().flatten().flat_map(|start| start.ancestors().take(3)).collect(),
+        };
+        let found = bases.iter().find_map(|&base| Some((base, standard_library(files, base, wanted, &mut gaps)?)));
+        let (base, standard_library) = found.ok_or_else(|| {
+            let place = python_home.as_ref().map(|prefix| format!(" in {}, which is PYTHONHOME", prefix.display()));
+            format!("no Python 3 standard library was found for {}{}", executable.display(), place.unwrap_or_default())
+        })?;
         let folder_name = text::file_name(&standard_library).into_owned();
         let (version, is_free_threaded) = parse_name(&folder_name).unwrap_or_default();
 

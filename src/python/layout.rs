@@ -23,8 +23,13 @@ pub struct Layout {
     pub host: Option<PathBuf>,
     /// Whether the loose files are a whole tree, so that a library which is not among them is not in it.
     pub is_tree: bool,
-    /// The folder of the declared script, which Python searches first.
-    pub script_folder: Option<PathBuf>,
+    /// The folder that Python searches first: that of the script, or the working folder.
+    pub first_on_path: Option<PathBuf>,
+    /// A folder that it may search, and that is therefore tried last.
+    pub last_on_path: Option<PathBuf>,
+    /// The folder of the application that is started, which may hold extensions that were built in place.
+    pub application: Option<PathBuf>,
+    pub running: Option<Running>,
     pub focus: Focus,
     /// Distributions that come from wheels, and are not really installed.
     pub wheels: Vec<WheelName>,
@@ -32,6 +37,13 @@ pub struct Layout {
     pub project: Option<PathBuf>,
     /// What could not be read while the target was recognised.
     pub gaps: Vec<Gap>,
+}
+
+/// What a running process has loaded. All paths are real.
+#[derive(Clone)]
+pub struct Running {
+    pub program: PathBuf,
+    pub libraries: Vec<PathBuf>,
 }
 
 /// The part of an environment that is judged. The rest only takes part in its scenarios.

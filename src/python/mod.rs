@@ -33,7 +33,7 @@ pub use distribution::{Distribution, Installer, RecordEntry};
 pub use environment::{Environment, Gutted, Package};
 pub use finder::{Finder, Module, StartUpLine};
 pub use interpreter::Interpreter;
-pub use layout::{Focus, Layout};
+pub use layout::{Focus, Layout, Running};
 pub use leftovers::Rewrapped;
 pub use names::{is_identifier, is_public, is_tagged_extension, is_test_folder, is_within, resolve_name};
 pub use natives::{Kind, Native, NativeId, PackageId, is_extension};

@@ -55,6 +55,7 @@ impl<'a> SearchPath<'a> {
             path.areas.push(Area::site(site.clone()));
             path.read_path_files(site, python);
         }
+        path.areas.extend(layout.application.clone().map(|folder| Area::added(files, folder, None, None)));
         path.drop_repeats();
         path
     }
@@ -66,12 +67,13 @@ impl<'a> SearchPath<'a> {
 
     pub fn finder(&self) -> Finder {
         let Some(python) = &self.layout.interpreter else { return Finder::new(self.files, Vec::new(), &[]) };
-        let mut path: Vec<PathBuf> = self.layout.script_folder.iter().cloned().collect();
+        let mut path: Vec<PathBuf> = self.layout.first_on_path.iter().cloned().collect();
         path.extend(self.layout.loose.iter().map(|file| import_base(self.files, file).to_owned()));
         for area in self.areas.iter().filter(|area| area.package.is_none()) {
             path.extend((area.kind == AreaKind::StandardLibrary).then(|| python.standard_library.clone()));
             path.push(area.folder.clone());
         }
+        path.extend(self.layout.last_on_path.clone());
         let mut finder = Finder::new(self.files, text::distinct(path), &python.suffixes);
         let folders = self.areas.iter().filter(|area| area.kind != AreaKind::File);
         finder.mapped = folders.filter_map(|area| Some((area.package.clone()?, area.folder.clone()))).collect();

@@ -56,7 +56,7 @@ fn shared_fixes(target: &Checked) -> impl Iterator<Item = Value> {
 
 fn judged(target: &Checked) -> Value {
     let environment = target.found_at.as_ref().map(|prefix| prefix.to_string_lossy());
-    json!({"target": target.given, "environment": environment, "description": target.description})
+    json!({"target": target.given, "environment": environment, "description": target.description, "launch": target.launch})
 }
 
 fn finding(report: &Report, target: &Checked, finding: &Finding, explains_log: bool) -> Value {

@@ -72,6 +72,8 @@ pub struct Checked {
     pub description: String,
     /// Its prefix, if it is an environment that was found in the target.
     pub found_at: Option<PathBuf>,
+    /// Where the settings of its process came from, in words and in order.
+    pub launch: Vec<String>,
     pub replacements: Vec<Replacement>,
     pub findings: Vec<Finding>,
     /// How well each of the first findings explains the crash log. The others do not.
@@ -132,7 +134,7 @@ impl Report {
 
     pub fn unchecked(&self) -> impl Iterator<Item = &Gap> {
         let of_targets = self.targets.iter().flat_map(|target| &target.unchecked);
-        self.doubts.iter().chain(of_targets.filter(|gap| !self.doubts.contains(gap)))
+        crate::text::distinct(self.doubts.iter().chain(of_targets)).into_iter()
     }
 
     fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
@@ -211,8 +213,14 @@ impl Report {
         let change = self.change.as_ref().map(Change::clause).unwrap_or_default();
         let ignored = if self.ignored == 0 { String::new() } else { format!("; {} ignored", self.ignored) };
         let part = if self.unchecked().next().is_some() { "the checked part of " } else { "" };
+        let sources = crate::text::distinct(self.targets.iter().flat_map(|target| &target.launch));
+        let settings = match &sources[..] {
+            [] if self.targets.is_empty() => String::new(),
+            [] => ", with no variables set".to_owned(),
+            sources => format!(", with settings from {}", crate::text::list(sources, 4)),
+        };
         format!(
-            "{verdict} in {part}{place}: {} in {scenarios}{change}{rest}{ignored}.",
+            "{verdict} in {part}{place}: {} in {scenarios}{settings}{change}{rest}{ignored}.",
             count(self.objects(), "ELF object")
         )
     }

@@ -79,6 +79,7 @@ impl<'a> Interpreter<'a> {
             }
             Step::Script(script) => {
                 session.run.gaps.extend_from_slice(&script.0.gaps);
+                session.run.opens_windows |= script.0.opens_windows;
                 let script = session.simulator.facts.scripts.push_get(script.0.clone());
                 let outcomes = self.evaluator.run_script(script);
                 self.settle(outcomes);

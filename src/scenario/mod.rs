@@ -23,6 +23,7 @@ mod recipes;
 mod requests;
 mod run;
 mod runner;
+mod running;
 mod session;
 mod simulator;
 mod steps;

@@ -31,6 +31,10 @@ pub struct Run {
     pub assumptions: Vec<Assumption>,
     /// The top-level modules that were not found, each with the module that asked for it.
     pub absent: Vec<(String, String)>,
+    /// The places that import a module which may be of any package, since its name could not be worked out.
+    pub open_imports: Vec<Gap>,
+    /// Whether its script opens windows.
+    pub opens_windows: bool,
     /// The variables that `rules/` says its packages have set.
     pub variables: Vec<(&'static str, PathBuf)>,
 }
@@ -101,6 +105,8 @@ pub enum Purpose {
     Deferred(&'static Deferred, ObjectId),
     /// A library that a program may open.
     PlugIn,
+    /// A library that a running process has.
+    Running,
 }
 
 impl PartialEq for Purpose {
@@ -200,6 +206,8 @@ impl Run {
             gaps: system.gaps.clone(),
             assumptions: Vec::new(),
             absent: Vec::new(),
+            open_imports: Vec::new(),
+            opens_windows: false,
             variables: Vec::new(),
         }
     }

@@ -8,6 +8,7 @@ use elsa::sync::FrozenVec;
 use super::mentions::Modules;
 use super::plug_in::PlugIn;
 use super::run::{Assumption, Load, Purpose, Run};
+use super::running;
 use super::steps::Step;
 use super::traits::Traits;
 use crate::capi::{self, Survey};
@@ -216,6 +217,13 @@ impl<'a> Simulator<'a> {
         let loader = file.interpreter.as_deref().ok_or("it is statically linked, and loads nothing")?;
         let system =
             System::new(files, machine, store, &self.facts.suppliers, &self.settings, file.platform, Some(loader))?;
-        Ok(Arc::new(Run::start(&system, Some(program))))
+        let mut run = Run::start(&system, Some(program));
+        if let Some(running) = &self.environment.running
+            && run.has_started()
+            && files.real_path(program).as_ref() == Some(&running.program)
+        {
+            running::restore(&mut run, files, &running.libraries);
+        }
+        Ok(Arc::new(run))
     }
 }

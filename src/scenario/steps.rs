@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::run::Run;
 use crate::imports::Script;
+use crate::knowledge;
 use crate::loader::Mode;
 use crate::python::{Environment, NativeId, PackageId};
 
@@ -67,12 +68,19 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// The imports, the script, and then the libraries that the imported packages open on use.
+    /// The imports, the script, what a framework imports for it, and then the libraries that the imported packages open on use.
     pub fn scenario(&self, environment: &Environment) -> Scenario {
         let of_kernel = self.script.iter().flat_map(|script| script.first_imports());
         let of_kernel = of_kernel.filter(|module| environment.has_module(module));
         let mut steps: Vec<Step> = of_kernel.chain(&self.imports).cloned().map(Step::Import).collect();
         steps.extend(self.script.clone().map(Shared).map(Step::Script));
+        for application in knowledge::launch().applications.iter().filter(|_| self.script.is_some()) {
+            if environment.has_module(&application.package)
+                && let Ok(code) = Script::parse(&application.name, application.code.as_bytes())
+            {
+                steps.push(Step::Script(Shared(Arc::new(code))));
+            }
+        }
         steps.push(Step::UseImported);
         Scenario { steps, why: Why::Declared }
     }

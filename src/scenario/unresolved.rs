@@ -3,6 +3,7 @@
 use super::limit::{Limit, Unseen};
 use super::run::{Assumption, Fate, Purpose};
 use super::session::{Maker, Session, Unresolved};
+use crate::files::Gap;
 use crate::imports::Pattern;
 use crate::loader::{Mode, ObjectId};
 use crate::python::{NativeId, PackageId};
@@ -24,7 +25,11 @@ impl Session<'_> {
         let Unresolved { pattern, maker, is_guarded } = &unresolved;
         match pattern {
             Pattern::Module(_) => {
-                self.note_limit(maker, None, "imports a module whose name could not be worked out", Unseen::Imports);
+                let deed = "imports a module whose name could not be worked out";
+                self.note_limit(maker, None, deed, Unseen::Imports);
+                if let Some(site) = maker.site.as_ref().filter(|_| pattern.may_be_any_module()) {
+                    self.run.open_imports.push(Gap::new(&site.file, format!("line {} {deed}", site.line)));
+                }
             }
             Pattern::Library(_) if !pattern.is_exact() && self.candidates(&unresolved).is_empty() => {
                 let unseen = Unseen::Library { pattern: pattern.clone(), is_guarded: *is_guarded };

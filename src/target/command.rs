@@ -1,69 +1,106 @@
-//! The program that an image starts, and the tree that it belongs to.
+//! What a launch starts: an interpreter with its application, or a program with the tree that it was installed in.
 
 use std::path::{Path, PathBuf};
 
-use super::discover;
 use super::root::Root;
-use crate::elf::Store;
+use super::{Options, Target};
 use crate::files::Files;
-use crate::python::interpreter;
+use crate::launch::Launch;
+use crate::python::{Interpreter, interpreter};
 use crate::{knowledge, text};
 
-/// The real path of the dynamically linked program that an image's command starts, unless that is Python or a shell.
-pub(super) fn program(root: &Root) -> Option<PathBuf> {
-    let name = first_word(&root.files.image()?.command)?;
-    let path = match name.contains('/') {
-        true => root.files.absolute(name.as_ref()),
-        false => on_path(root, &name)?,
-    };
-    let file = Store::default().open(&root.files, &path).ok()?;
-    let is_program = file.is_program && file.interpreter.is_some();
-    root.files.real_path(&path).filter(|_| is_program && !interpreter::is_interpreter_name(&text::file_name(&path)))
+/// Python's options that take the next argument.
+const OPTIONS_WITH_VALUE: [&str; 3] = ["-W", "-X", "--check-hash-based-pycs"];
+
+pub(super) fn started_python(launch: &Launch) -> Option<&Path> {
+    launch.program.as_deref().filter(|path| interpreter::is_interpreter_name(&text::file_name(path)))
 }
 
-pub(super) fn on_path(root: &Root, name: &str) -> Option<PathBuf> {
-    let mut paths = discover::search_path(root).into_iter().map(|folder| folder.join(name));
-    paths.find(|path| root.files.is_file(path))
-}
-
-/// The first word that is no wrapper, such as `tini --` or the `sh -c` of a Dockerfile's shell form.
-fn first_word(command: &[String]) -> Option<String> {
-    let facts = &knowledge::programs().commands;
-    let is_among = |names: &[String], word: &str| names.iter().any(|name| *name == text::file_name(word.as_ref()));
-    let words: Vec<&str> = match command {
-        [shell, option, line, ..] if is_among(&facts.shells, shell) && option == "-c" => {
-            line.split_whitespace().collect()
+impl Target {
+    /// The dynamically linked program that a root starts, unless that is Python, with its tree. `homes` are the
+    /// environments, which are no part of that.
+    pub(super) fn of_command(root: &Root, homes: &[PathBuf], options: &Options) -> Option<Self> {
+        let path = root.launch.program.as_ref().filter(|_| started_python(&root.launch).is_none())?;
+        let mut target = Self::empty(root);
+        let program = target.programs_among(&[root.files.real_path(path)?]).pop()?;
+        match tree_of(&root.files, &program).and_then(|tree| target.elf_files(&[tree.to_owned()], homes, options).ok())
+        {
+            Some(paths) if paths.contains(&program) => target.library_tree(paths),
+            _ => target.layout.loose = vec![program.clone()],
         }
-        _ => command.iter().map(String::as_str).collect(),
-    };
-    let is_prefix = |word: &&str| is_among(&facts.wrappers, word) || word.starts_with('-') || word.contains('=');
-    let word = words.into_iter().find(|word| !is_prefix(word))?;
-    (!is_among(&facts.shells, word)).then(|| word.to_owned())
+        target.description = format!("the command {}", root.files.relative(&program).unwrap_or(&program).display());
+        Some(target)
+    }
+
+    /// What a shell script starts.
+    pub(super) fn of_launcher(root: &Root, script: &Path, options: &Options) -> Result<Self, String> {
+        let root = root.launched(root.launch.of_script(&root.files, script));
+        if let Some(failure) = &root.launch.failure {
+            return Err(format!("it cannot start: {failure}"));
+        }
+        let Some(path) = started_python(&root.launch) else {
+            let reason = root.launch.gaps.last().map_or("it starts no dynamically linked program", |gap| &gap.reason);
+            return Self::of_command(&root, &[], options).ok_or_else(|| format!("it is a shell script, and {reason}"));
+        };
+        let mut target = Self::empty(&root);
+        target.environment(Interpreter::at(&root.files, &root.machine, &target.store, path)?);
+        Ok(target)
+    }
+
+    /// Whether a launch starts the interpreter of this target.
+    pub(super) fn is_started_by(&self, launch: &Launch) -> bool {
+        let started =
+            started_python(launch).and_then(|path| Interpreter::at(&self.files, &self.machine, &self.store, path).ok());
+        started
+            .zip(self.layout.interpreter.as_ref())
+            .is_some_and(|(started, own)| started.prefix == own.prefix && started.program == own.program)
+    }
+
+    /// Puts the application on the search path as the interpreter's arguments do.
+    pub(super) fn add_application(&mut self) {
+        let (files, launch) = (&self.files, &self.launch);
+        let mut arguments = launch.known_arguments();
+        let mut is_safe = self.machine.variable("PYTHONSAFEPATH").is_some();
+        let script = loop {
+            match arguments.next() {
+                None => return,
+                Some(option) if OPTIONS_WITH_VALUE.contains(&option) => _ = arguments.next(),
+                Some(option) if option.starts_with("--") => {}
+                Some(option) if option.starts_with('-') => {
+                    let letters = option.split(['m', 'c', 'W', 'X']).next().unwrap_or_default();
+                    is_safe |= letters.contains(['I', 'P']);
+                    if option[letters.len()..].starts_with(['m', 'c']) {
+                        break None;
+                    }
+                }
+                Some(script) => break Some(launch.path(script).and_then(|path| files.real_path(&path))),
+            }
+        };
+        let working_folder = launch.folder.as_ref().and_then(|folder| files.real_path(folder));
+        let is_installed = |script: &Path| script.parent().is_some_and(|folder| folder.ends_with("bin"));
+        let layout = &mut self.layout;
+        match script {
+            _ if is_safe => {}
+            // A server that is installed as a console script finds its application in the working folder.
+            Some(Some(script)) if is_installed(&script) => {
+                layout.application = working_folder.filter(|folder| folder.parent().is_some());
+            }
+            Some(script) => {
+                let folder = script.and_then(|script| {
+                    if files.is_folder(&script) { Some(script) } else { script.parent().map(Path::to_owned) }
+                });
+                (layout.first_on_path, layout.application) = (folder.clone(), folder);
+            }
+            None => (layout.first_on_path, layout.application) = (working_folder.clone(), working_folder),
+        }
+    }
 }
 
 /// The folder in which a program was installed with its libraries, unless other software shares it.
-pub(super) fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> {
+fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> {
     let places = &knowledge::programs().places;
     let folder = program.parent()?;
     let tree = if folder.ends_with("bin") || folder.ends_with("sbin") { folder.parent()? } else { folder };
     let is_shared = places.shared.iter().chain(&places.system).any(|shared| shared == tree);
     (!is_shared && !files.is_folder(&tree.join(&places.prefix_mark))).then_some(tree)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_program_comes_after_shells_and_wrappers() {
-        let commands = [
-            ("/app/serve|--port|80", Some("/app/serve")),
-            ("/bin/sh|-c|exec serve --port 80", Some("serve")),
-            ("/usr/bin/tini|-g|--|env|A=1|./serve", Some("./serve")),
-            ("bash", None),
-            ("/bin/sh|start.sh", None),
-        ];
-        for (command, program) in commands {
-            let words: Vec<String> = command.split('|').map(str::to_owned).collect();
-            assert_eq!(super::first_word(&words).as_deref(), program, "{command}");
-        }
-    }
 }

@@ -6,7 +6,7 @@ use super::root::locate;
 use super::{Error, Options};
 use crate::files::{self, LARGEST_TEXT};
 use crate::imports::Script;
-use crate::python::Environment;
+use crate::python::{Environment, import_base};
 use crate::scenario::Declared;
 
 /// The process that `--import` or `--script` declares.
@@ -19,7 +19,10 @@ pub fn declared(environment: &Environment, options: &Options) -> Result<Option<D
             .file(&file)
             .and_then(|file| file.read_all(LARGEST_TEXT))
             .map_err(|error| Error::about(path, files::cause(&error)))?;
-        let script = Script::parse(&files.absolute(&file), &bytes).map_err(|reason| Error::about(path, reason))?;
+        let file = files.absolute(&file);
+        let mut script = Script::parse(&file, &bytes).map_err(|reason| Error::about(path, reason))?;
+        let package = file.parent().and_then(|folder| folder.strip_prefix(import_base(&files, &file)).ok()?.to_str());
+        script.package = package.filter(|package| !package.is_empty()).map(|package| package.replace('/', "."));
         return Ok(Some(Declared { imports: Vec::new(), script: Some(Arc::new(script)) }));
     }
     let imports: Vec<String> =

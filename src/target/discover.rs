@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::command::started_python;
 use super::root::Root;
 use crate::elf::Store;
 use crate::files::{Files, Gap, OrGap, Walk};
@@ -32,9 +33,15 @@ pub struct Found {
     pub unusable: Vec<Gap>,
 }
 
-/// The interpreter that a root's variables choose: that of the active environment, or the first on `PATH`.
+/// The interpreter that a root starts, or else the one that its variables choose: that of the active environment, or the
+/// first on `PATH`.
 pub fn default_python(root: &Root, store: &Store) -> Result<Interpreter, String> {
     let (files, machine) = (&*root.files, &*root.machine);
+    if let Some(python) =
+        started_python(&root.launch).and_then(|path| Interpreter::at(files, machine, store, path).ok())
+    {
+        return Ok(python);
+    }
     let mut active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| machine.variable(name));
     if let Some(python) = active.find_map(|prefix| Interpreter::of_prefix(files, machine, store, prefix.as_ref())?.ok())
     {
@@ -109,11 +116,11 @@ fn search(files: &Files, folder: &Path) -> Walk {
 
 /// The caches of uv and the like, and conda's extracted packages. Nothing runs from them.
 fn caches(files: &Files, folder: &Path, paths: &[PathBuf]) -> FxHashSet<PathBuf> {
+    // uv, virtualenv and pixi tag their environments too.
+    let is_environment =
+        |folder: &Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.resolve(&folder.join(mark)).is_ok());
     let cache = |path: &PathBuf| match path.parent()? {
-        // uv and virtualenv tag their environments too.
-        tagged if path.ends_with("CACHEDIR.TAG") && !files.is_file(&tagged.join("pyvenv.cfg")) => {
-            Some(tagged.to_owned())
-        }
+        tagged if path.ends_with("CACHEDIR.TAG") && !is_environment(tagged) => Some(tagged.to_owned()),
         info if path.ends_with("info/index.json") => info.parent().map(Path::to_owned),
         _ => None,
     };
@@ -170,6 +177,6 @@ fn is_chosen(root: &Root, home: &Path) -> bool {
     bin.is_some() && search_path(root).into_iter().chain(active).any(|folder| root.files.real_path(&folder) == bin)
 }
 
-pub(super) fn search_path(root: &Root) -> Vec<PathBuf> {
+fn search_path(root: &Root) -> Vec<PathBuf> {
     std::env::split_paths(&root.machine.variable("PATH").unwrap_or_default()).collect()
 }

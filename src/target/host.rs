@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::root::{Root, inside};
-use super::{Error, Options, Target, command};
+use super::root::inside;
+use super::{Error, Options, Target};
 use crate::elf::ElfFile;
 use crate::files::Gap;
 use crate::python::{Focus, embedding, interpreter};
@@ -13,10 +13,9 @@ impl Target {
     /// Makes a program the host. A bare name is searched on `PATH`, as a shell would.
     pub(super) fn add_host(&mut self, given: &Path) -> Result<(), Error> {
         let refused = |cause: String| Error(format!("--host: {}: {cause}", given.display()));
-        let root = Root { files: self.files.clone(), machine: self.machine.clone() };
         let mut path = inside(&self.files, given);
         if given.components().count() == 1 && !self.files.is_file(&path) {
-            path = command::on_path(&root, &given.to_string_lossy()).unwrap_or(path);
+            path = self.launch.locate(&self.files, &given.to_string_lossy()).unwrap_or(path);
         }
         let file =
             self.store.open(&self.files, &path).map_err(|rejected| refused(format!("it {}", rejected.defect)))?;
@@ -40,7 +39,7 @@ impl Target {
         if self.layout.interpreter.is_some() {
             return Ok(Vec::new());
         }
-        let root = Root { files: self.files.clone(), machine: self.machine.clone() };
+        let root = self.root();
         let mut environments = Vec::new();
         for path in self.layout.loose.clone() {
             let Ok(file) = self.store.open(&self.files, &path) else { continue };

@@ -5,6 +5,7 @@ mod declared;
 mod discover;
 mod hints;
 mod host;
+mod launchers;
 mod open;
 pub mod project;
 mod project_environment;
@@ -12,6 +13,7 @@ mod project_files;
 mod project_programs;
 mod recognise;
 mod root;
+mod start;
 mod tarball;
 mod wheelhouse;
 mod wheels;
@@ -20,29 +22,39 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use declared::{declared, declared_earlier};
-pub use open::default;
 pub use project_environment::environment as project_environment;
 pub use root::{Root, inside};
+pub use start::default;
 
 use crate::elf::Store;
 use crate::files::{Files, Progress};
+use crate::launch::Launch;
 use crate::machine::Machine;
 use crate::python::Layout;
+use crate::scenario::Assumption;
 
 /// A target that has been recognised.
 pub struct Target {
     pub files: Arc<Files>,
+    /// It has the variables of `launch`.
     pub machine: Arc<Machine>,
+    pub launch: Arc<Launch>,
     pub store: Arc<Store>,
     pub layout: Layout,
     pub description: String,
     /// Its prefix, if it is an environment that was found in what the user named.
     pub found_at: Option<PathBuf>,
+    /// The folder that the user named, if that is where it was found.
+    pub found_in: Option<PathBuf>,
+    /// What was taken to be so about the way in which it starts.
+    pub assumptions: Vec<Assumption>,
     /// Inputs that had to be left out. They give exit status 2, and the rest is still checked.
     pub refused: Vec<Error>,
     pub replacements: Vec<Replacement>,
     /// Whether its interpreter is the one that `--python` names.
     pub uses_named_python: bool,
+    /// All the files that the search for its ELF files has met, among which its launchers are.
+    other_files: Vec<PathBuf>,
 }
 
 /// An installed release that a wheel of `--with` takes the place of, with the version of each.
@@ -57,6 +69,8 @@ pub struct Replacement {
 #[derive(Clone, Default)]
 pub struct Options {
     pub root: Option<PathBuf>,
+    /// The running process that gives the root, the program and the variables.
+    pub pid: Option<u32>,
     /// The platform to take, of an image that has several.
     pub platform: Option<String>,
     /// The interpreter, for a target that does not name one.

@@ -3,38 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::command::started_python;
 use super::discover::{self, Found};
 use super::recognise::Recognised;
-use super::root::{Packed, Root, inside};
+use super::root::{Packed, Root};
 use super::tarball::{self, Unpacked};
-use super::{Error, Options, Target, command, wheels};
+use super::{Error, Options, Target, wheels};
 use crate::analysis;
-use crate::files::{Files, Gap};
-use crate::machine::Machine;
+use crate::files::Gap;
 use crate::python::{Environment, Focus, Interpreter, Layout};
 use crate::text;
-
-/// What to check when nothing is named or configured.
-pub fn default(options: &Options) -> Result<PathBuf, Error> {
-    if let Some(python) = &options.python {
-        return Ok(python.clone());
-    }
-    if options.root.is_some() {
-        return Ok("/".into());
-    }
-    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
-        .into_iter()
-        .find_map(|name| Machine::native().variable(name))
-        .map(PathBuf::from);
-    active.or_else(|| Some(PathBuf::from(".venv")).filter(|path| Files::native().resolve(path).is_ok())).ok_or_else(
-        || {
-            Error(
-                "there is nothing to check: name a target, activate an environment, or run in a folder with a .venv"
-                    .to_owned(),
-            )
-        },
-    )
-}
 
 impl Target {
     /// Everything that a path holds. Options that speak of one environment leave only one.
@@ -140,6 +118,7 @@ impl Target {
         } else {
             match target.recognise(given, options).map_err(about)? {
                 Recognised::Fully => {}
+                Recognised::Launcher(script) => target = Self::of_launcher(root, &script, options).map_err(about)?,
                 Recognised::Root => return Self::in_root(root, given, options, wants_one).map_err(about),
                 Recognised::Folder(folder) => return Self::in_folder(root, folder, options, wants_one).map_err(about),
             }
@@ -163,7 +142,7 @@ impl Target {
         match unpacked {
             Unpacked::Folder(folder) => match target.recognise(&folder, options)? {
                 Recognised::Folder(folder) => return Self::in_folder(&root, folder, options, wants_one),
-                Recognised::Fully | Recognised::Root => {}
+                Recognised::Fully | Recognised::Root | Recognised::Launcher(_) => {}
             },
             Unpacked::Files(paths) => {
                 let paths = target.among(paths).ok_or("it holds no ELF file, and is no container image")?;
@@ -173,19 +152,6 @@ impl Target {
         Ok(vec![target])
     }
 
-    /// The program that an image starts, with the tree that it was installed in.
-    fn of_command(root: &Root, homes: &[PathBuf], options: &Options) -> Option<Self> {
-        let program = command::program(root)?;
-        let mut target = Self::empty(root);
-        let tree = command::tree_of(&root.files, &program);
-        match tree.and_then(|tree| target.elf_files(&[tree.to_owned()], homes, options).ok()) {
-            Some(paths) if paths.contains(&program) => target.library_tree(paths),
-            _ => target.layout.loose = vec![program.clone()],
-        }
-        target.description = format!("the command {}", program.display());
-        Some(target)
-    }
-
     fn in_root(root: &Root, given: &Path, options: &Options, wants_one: bool) -> Result<Vec<Self>, String> {
         if options.python.is_some() {
             let python = Self::of_python(root, options)?.layout.interpreter;
@@ -193,17 +159,23 @@ impl Target {
                 python.map(|python| Self { uses_named_python: true, ..Self::found(root, python) }),
             ));
         }
+        // The image's user starts one environment. The others may well be there for root, and are judged as root.
+        let privileged = root.privileged();
         let Found { mut environments, has_default, homes, gaps, strays, unusable } =
-            discover::environments(root, "/".as_ref());
+            discover::environments(&privileged, "/".as_ref());
+        let mut refused: Vec<String> =
+            root.launch.failure.iter().map(|failure| format!("it cannot start: {failure}")).collect();
+        refused.extend(unusable.iter().filter(|_| refused.is_empty()).map(described).collect::<Vec<_>>());
         let mut of_command = Self::of_command(root, &homes, options);
         if let Some(mut target) = of_command.take_if(|_| environments.is_empty()) {
-            target.refused.extend(unusable.iter().map(|gap| Error::about(given, described(gap))));
+            target.refused.extend(refused.iter().map(|reason| Error::about(given, reason)));
             target.layout.gaps.extend(gaps.into_iter().chain(strays));
             return Ok(vec![target]);
         }
         if environments.is_empty() {
             let advice = "name a program or a folder in it with: abilint --root";
             return Err(match unusable.iter().chain(&gaps).chain(&strays).next() {
+                _ if root.launch.failure.is_some() => refused.remove(0),
                 Some(gap) => format!("it holds no Python that can be judged; {}", described(gap)),
                 None if given == Path::new("/") => "it holds no Python; name a program or a folder in it".to_owned(),
                 None => format!("it holds no Python; {advice} {} PATH", text::shell_word(given)),
@@ -216,8 +188,20 @@ impl Target {
             ));
         }
         environments.truncate(if wants_one { 1 } else { usize::MAX });
-        let mut targets: Vec<Self> = environments.into_iter().map(|python| Self::found(root, python)).collect();
-        targets[0].refused.extend(unusable.iter().map(|gap| Error::about(given, described(gap))));
+        let mut targets: Vec<Self> =
+            environments.iter().map(|python| Self::found(&privileged, python.clone())).collect();
+        // An image whose command is another program need not let its user run Python.
+        if root.files.user().is_some() && has_default && (of_command.is_none() || wants_one) {
+            let python = &environments[0];
+            match [&python.executable, &python.standard_library].into_iter().find_map(|path| root.files.denial(path)) {
+                Some(denial) if refused.is_empty() => {
+                    refused.push(format!("{} cannot start: {denial}", python.executable.display()))
+                }
+                Some(_) => {}
+                None => targets[0] = Self::found(root, python.clone()),
+            }
+        }
+        targets[0].refused.extend(refused.iter().map(|reason| Error::about(given, reason)));
         if !wants_one {
             targets[0].layout.gaps.extend(gaps.into_iter().chain(strays));
             targets.extend(of_command);
@@ -232,24 +216,35 @@ impl Target {
         rest.layout.gaps = gaps;
         let paths = rest.elf_files(&folders, &homes, options);
         strays.retain(|site| !paths.iter().flatten().any(|path| path.starts_with(&site.path)));
-        let mut targets = Vec::new();
+        let programs = rest.programs_among(paths.as_deref().unwrap_or_default());
+        rest.activate(&folders[0]);
+        let may_have_launchers = options.pid.is_none() && (!programs.is_empty() || !environments.is_empty());
+        let launchers = if may_have_launchers { rest.launchers() } else { Vec::new() };
+        let found = |python: &Interpreter| {
+            let mut target = Self { found_in: Some(folders[0].clone()), ..Self::found(root, python.clone()) };
+            target.use_launchers(&launchers);
+            target
+        };
+        let mut targets: Vec<Self> = environments.iter().map(found).collect();
         match paths {
             Ok(paths) => {
-                let programs = rest.programs_among(&paths);
                 rest.tree(&folders, paths, options)?;
                 rest.layout.gaps.extend(strays);
                 let is_build = rest.layout.interpreter.is_some();
+                let launched = if is_build { Vec::new() } else { rest.split_by_launcher(&folders[0], &launchers) };
                 if wants_one && (is_build || environments.is_empty()) {
                     return Ok(vec![rest]);
                 }
-                targets.extend(environments.iter().map(|python| Self::found(root, python.clone())));
-                targets.extend((!wants_one).then_some(rest));
+                if !wants_one {
+                    targets.extend([rest].into_iter().chain(launched));
+                }
                 // A build for Python is judged in the interpreter, which leaves out the programs beside it.
                 if is_build && !programs.is_empty() {
                     let mut target = Self::empty(root);
                     target.layout.loose = programs;
                     target.description = "programs".to_owned();
-                    targets.push(target);
+                    let launched = target.split_by_launcher(&folders[0], &launchers);
+                    targets.extend([target].into_iter().chain(launched));
                 }
             }
             Err(reason) if environments.is_empty() => {
@@ -257,10 +252,7 @@ impl Target {
                     .first()
                     .map_or(reason, |site| format!("it holds no environment; {}", described(site))));
             }
-            Err(_) => {
-                targets.extend(environments.iter().map(|python| Self::found(root, python.clone())));
-                targets[0].layout.gaps.extend(rest.layout.gaps.into_iter().chain(strays));
-            }
+            Err(_) => targets[0].layout.gaps.extend(rest.layout.gaps.into_iter().chain(strays)),
         }
         if wants_one && targets.len() > 1 {
             return Err(format!("it holds several environments; name {}", choices(&environments)));
@@ -277,17 +269,25 @@ impl Target {
         target
     }
 
-    fn empty(root: &Root) -> Self {
+    pub(super) fn root(&self) -> Root {
+        Root { files: self.files.clone(), machine: self.machine.clone(), launch: self.launch.clone() }
+    }
+
+    pub(super) fn empty(root: &Root) -> Self {
         Self {
             files: root.files.clone(),
             machine: root.machine.clone(),
+            launch: root.launch.clone(),
             store: Arc::default(),
             layout: Layout::default(),
             description: String::new(),
             found_at: None,
+            found_in: None,
+            assumptions: Vec::new(),
             refused: Vec::new(),
             replacements: Vec::new(),
             uses_named_python: false,
+            other_files: Vec::new(),
         }
     }
 
@@ -298,18 +298,20 @@ impl Target {
                 "--import, --script and --with need a Python environment, and this is not one",
             ));
         }
-        if let Some(host) = &options.host {
+        // A running program is the host of whatever else is named beside it.
+        let running = self.launch.program.clone().filter(|program| {
+            let is_other = self.layout.host.is_none() && self.layout.loose != std::slice::from_ref(program);
+            options.pid.is_some() && started_python(&self.launch).is_none() && is_other
+        });
+        if let Some(host) = options.host.as_ref().or(running.as_ref()) {
             self.add_host(host)?;
         }
+        self.add_start(options);
         if !options.with.is_empty() {
             wheels::install(&mut self, &options.with, options.progress)?;
             self.description += &format!(" with {}", text::count(self.layout.wheels.len(), "wheel"));
         }
         self.layout.project = options.project.clone();
-        self.layout.script_folder = options
-            .script
-            .as_ref()
-            .and_then(|script| Some(self.files.real_path(&inside(&self.files, script))?.parent()?.to_owned()));
         Ok(self)
     }
 }

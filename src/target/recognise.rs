@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::root::{Root, inside};
+use super::root::inside;
 use super::{Options, Target, discover, hints, project_files};
 use crate::elf::Defect;
 use crate::files::{self, Gap, Node, OrGap};
 use crate::python::requirement::{MarkerValues, Requirement};
 use crate::python::{self, Focus, Interpreter, interpreter};
-use crate::text;
+use crate::{launch, text};
 
 /// The folder in which npm installs packages.
 const ADD_ONS: &str = "node_modules";
@@ -22,6 +22,8 @@ pub(super) enum Recognised {
     Root,
     /// It is this real folder, which is no environment, and may hold some.
     Folder(PathBuf),
+    /// It is this shell script.
+    Launcher(PathBuf),
 }
 
 impl Target {
@@ -34,6 +36,9 @@ impl Target {
                 self.environment(Interpreter::on_path(&self.files, &self.machine, &self.store, &name)?);
                 return Ok(Recognised::Fully);
             }
+            Err(_) if self.files.denial(&path).is_some() => {
+                return Err(self.files.denial(&path).map(|denial| denial.to_string()).unwrap_or_default());
+            }
             found => found.map_err(|error| match hints::instead_of_absent(given) {
                 Some(hint) => format!("{}; {hint}", files::cause(&error.into())),
                 None => files::cause(&error.into()),
@@ -44,6 +49,7 @@ impl Target {
             Node::File(_) if interpreter::is_interpreter_name(&text::file_name(&path)) => {
                 self.environment(Interpreter::at(&self.files, &self.machine, &self.store, &path)?);
             }
+            Node::File(_) if launch::is_shell_script(&self.files, &path) => return Ok(Recognised::Launcher(path)),
             Node::File(_) => self.file(self.files.entry_path(&path), given, options)?,
             Node::Folder if real == Path::new("/") => return Ok(Recognised::Root),
             Node::Folder => match Interpreter::of_prefix(&self.files, &self.machine, &self.store, &path) {
@@ -57,7 +63,7 @@ impl Target {
         Ok(Recognised::Fully)
     }
 
-    fn environment(&mut self, python: Interpreter) {
+    pub(super) fn environment(&mut self, python: Interpreter) {
         self.description = python.to_string();
         self.layout.interpreter = Some(python);
     }
@@ -130,6 +136,7 @@ impl Target {
                 }
             }
         }
+        self.other_files.clone_from(&paths);
         self.among(paths).ok_or_else(|| self.why_no_tree(folders))
     }
 
@@ -223,7 +230,7 @@ impl Target {
             Some(path) => Interpreter::of_prefix(files, machine, store, &inside(files, path))
                 .unwrap_or_else(|| Interpreter::at(files, machine, store, &inside(files, path))),
             None if files.is_native() => Interpreter::on_path(files, machine, store, "python3"),
-            None => discover::default_python(&Root { files: files.clone(), machine: machine.clone() }, store),
+            None => discover::default_python(&self.root(), store),
         }?);
         self.uses_named_python = options.python.is_some();
         Ok(())

@@ -1,37 +1,44 @@
-//! The system that targets are in: this one, a folder that stands for `/`, or a container image.
+//! The system that targets are in: this one, a folder that stands for `/`, a container image, or that of a process.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Error, Options};
 use crate::files::{self, Choice, Files, Saved};
-use crate::machine::Machine;
+use crate::launch::Launch;
+use crate::machine::{Machine, Running};
 use crate::timing;
 
 /// Any root but this machine's own is another machine, with none of this one's variables or hardware.
 #[derive(Clone)]
 pub struct Root {
     pub files: Arc<Files>,
+    /// It has the variables of `launch`.
     pub machine: Arc<Machine>,
+    pub launch: Arc<Launch>,
 }
 
 /// What a target holds, if it is an archive or a whole system.
 pub(super) enum Packed {
     Root(Root),
     /// The files of a tar archive that is no system of its own.
-    Archive(Files),
+    Archive(Box<Files>),
 }
 
 impl Root {
     /// The root that the options name, or else this machine's.
     pub fn open(options: &Options) -> Result<Self, Error> {
+        if let Some(pid) = options.pid {
+            return Self::of_process(pid);
+        }
         let Some(path) = &options.root else { return Ok(Self::new(Files::native(), Machine::native())) };
         match Self::saved(path, options)? {
             Some(Packed::Root(root)) => Ok(root),
-            Some(Packed::Archive(files)) if files.is_folder("/usr".as_ref()) => Ok(Self::of_image(files)),
+            Some(Packed::Archive(files)) if files.is_folder("/usr".as_ref()) => Ok(Self::of_image(*files)),
             Some(Packed::Archive(_)) => Err(Error::about(
                 path,
                 "it is a tar archive, but no container image: it has no manifest.json and no oci-layout",
@@ -62,7 +69,33 @@ impl Root {
     }
 
     fn new(files: Files, machine: Machine) -> Self {
-        Self { files: Arc::new(files), machine: Arc::new(machine) }
+        let launch = Arc::new(Launch::inherited(&files, &machine));
+        Self { files: Arc::new(files), machine: Arc::new(machine), launch }
+    }
+
+    /// The same system, for a process that is started in another way.
+    pub(super) fn launched(&self, launch: Launch) -> Self {
+        let machine = Arc::new(launch.machine(&self.files, &self.machine));
+        Self { files: self.files.clone(), machine, launch: Arc::new(launch) }
+    }
+
+    /// The same system, with no file kept from view by its mode.
+    pub(super) fn privileged(&self) -> Self {
+        match self.files.user() {
+            Some(_) => Self { files: Arc::new(self.files.as_root()), ..self.clone() },
+            None => self.clone(),
+        }
+    }
+
+    fn of_process(pid: u32) -> Result<Self, Error> {
+        let process = Running::read(pid).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Error(format!("--pid: no process {pid} is running")),
+            _ => {
+                Error(format!("--pid: process {pid} cannot be read: {}; run abilint as its user", files::cause(&error)))
+            }
+        })?;
+        let root = Self::new(process.root.as_deref().map_or_else(Files::native, Files::of_process), Machine::native());
+        Ok(root.launched(Launch::of_process(&root.files, &root.machine, pid, &process)))
     }
 
     fn folder(path: &Path) -> Result<Self, Error> {
@@ -76,17 +109,22 @@ impl Root {
     }
 
     fn of_image(files: Files) -> Self {
-        let image = files.image();
-        let user = image.map(|image| image.user.as_str()).unwrap_or_default();
+        let user = files.account(files.image().map(|image| image.user.as_str()).unwrap_or_default());
         // An engine sets HOME unless the image does, and `pip install --user` depends on it.
-        let mut variables = vec![("HOME".to_owned(), home(&files, user))];
-        variables.extend(image.into_iter().flat_map(|image| image.variables.clone()));
-        Self::new(files, Machine::with_variables(variables.into_iter()))
+        let mut variables = vec![("HOME".to_owned(), user.as_ref().map_or("/", |user| &user.home).to_owned())];
+        variables.extend(files.image().into_iter().flat_map(|image| image.variables.clone()));
+        let files = match user {
+            Some(user) => files.seen_by(user),
+            None => files,
+        };
+        let root = Self::new(files, Machine::with_variables(variables.into_iter()));
+        root.launched(Launch::of_image(&root.files, &root.machine))
     }
 }
 
 fn read_saved(given: &Path, options: &Options) -> io::Result<Option<Packed>> {
     let (path, name) = split_name(given);
+    let is_named_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
     let saved = match given == Path::new("-") {
         true if io::stdin().is_terminal() => {
             return Err(io::Error::other(
@@ -94,13 +132,15 @@ fn read_saved(given: &Path, options: &Options) -> io::Result<Option<Packed>> {
             ));
         }
         true => Some(Saved::in_stream(io::stdin().lock(), options.progress)?),
+        false if is_named_pipe => Some(Saved::in_pipe(path, options.progress)?),
         false => Saved::at(path, options.progress)?,
     };
     let Some(saved) = saved else { return Ok(None) };
-    let choice = Choice { name, platform: options.platform.as_deref() };
+    let choice =
+        Choice { name, platform: options.platform.as_deref(), is_piped: is_named_pipe || given == Path::new("-") };
     Ok(Some(match saved.plain() {
         Some(files) if is_system(&files) => Packed::Root(Root::of_image(files)),
-        Some(files) => Packed::Archive(files),
+        Some(files) => Packed::Archive(Box::new(files)),
         None => Packed::Root(Root::of_image(Files::in_image(saved.image(choice, options.progress)?))),
     }))
 }
@@ -117,17 +157,6 @@ fn split_name(given: &Path) -> (&Path, Option<&str>) {
     } else {
         memchr::memrchr_iter(b':', bytes).find_map(split).unwrap_or((given, None))
     }
-}
-
-/// The home folder of a `USER`, which is a name or a number, with or without a group.
-fn home(files: &Files, user: &str) -> String {
-    let user = user.split(':').next().filter(|user| !user.is_empty()).unwrap_or("0");
-    let accounts = files.read_text("/etc/passwd".as_ref()).unwrap_or_default();
-    let listed = accounts.lines().find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
-        [name, _, number, _, _, home, ..] if name == user || number == user => Some(home),
-        _ => None,
-    });
-    listed.unwrap_or("/").to_owned()
 }
 
 /// Files with a loader of their own would be misjudged against the libraries of this machine.

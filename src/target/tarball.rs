@@ -18,7 +18,7 @@ pub(super) fn unpack(root: &Root, given: &Path, archive: &Files) -> (Root, Unpac
     if names.iter().all(|name| system_tops.iter().any(|known| name == known.as_str())) {
         let paths = archive.walk(top, &|_| true, &|_| true).paths;
         let files = Arc::new(root.files.mounted([], top, archive));
-        return (Root { files, machine: root.machine.clone() }, Unpacked::Files(paths));
+        return (Root { files, ..root.clone() }, Unpacked::Files(paths));
     }
     let place = root.files.entry_path(given);
     let beside = place.parent().unwrap_or(top);
@@ -31,7 +31,7 @@ pub(super) fn unpack(root: &Root, given: &Path, archive: &Files) -> (Root, Unpac
         }
     };
     let files = Arc::new(root.files.mounted([folder.clone()], &base, archive));
-    (Root { files, machine: root.machine.clone() }, Unpacked::Folder(folder))
+    (Root { files, ..root.clone() }, Unpacked::Folder(folder))
 }
 
 pub(super) enum Unpacked {

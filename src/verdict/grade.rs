@@ -41,6 +41,8 @@ pub enum Reach {
     Undeclared,
     /// Nothing that was followed makes it.
     Unreached,
+    /// The declared script imports something unknown, and the fault is an error of the environment.
+    Unfollowed,
     /// Code tries a library that it can do without.
     Probe,
     StandardLibrary,
@@ -85,6 +87,11 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         (Harm::Unknown, _) => (Note, "what it would load is unknown"),
         (_, Reach::Undeclared) => (Note, "the declared imports do not load it"),
         (_, Reach::Unreached) => (Note, "nothing that was followed loads it"),
+        (_, Reach::Unfollowed) => (Warning, "the script imports modules that were not followed, and they may load it"),
+        (Harm::Overridable, Reach::Certain | Reach::Uncertain) => {
+            (Warning, "it fails unless the command that starts the container overrides the image")
+        }
+        (Harm::Overridable, _) => (Note, "a plain import of its package does not load it"),
         (Harm::Absence, Reach::StandardLibrary) => (Note, "the standard library works without this module"),
         (Harm::Absence, Reach::Probe) => {
             (Note, either("the package only tries it, and goes on without it", "the program is taken to do without it"))

@@ -65,5 +65,7 @@ fn key(cause: &Cause) -> Option<String> {
         Cause::StableAbi(owner) => format!("stable ABI of {owner}"),
         Cause::PythonApi(owner) => format!("Python API of {owner}"),
         Cause::Unlinked(library) => format!("unlinked {library}"),
+        Cause::Denied(name) => format!("mode of {name}"),
+        Cause::Variable(name) => format!("variable {name}"),
     })
 }

@@ -260,3 +260,36 @@ fn a_finding_names_the_layers_behind_it_and_a_command_for_the_engine() {
     let id = sandbox.ok("skopeo inspect --raw --config oci:layout:app | sha256sum | head -c 64").stdout;
     assert!(reproducer("layout").to_string().contains(&format!("python {id} -c")));
 }
+
+#[test]
+fn images_come_as_a_folder_of_blobs_through_a_pipe_and_with_a_long_window() {
+    let sandbox =
+        with("image app; save app dir:blobs --format v2s2; save app oci-archive:oci; zstd -q --long=30 <oci >long");
+    for form in ["blobs", "<(cat oci)", "--root <(cat oci)", "long"] {
+        sandbox.check(form).finds(&MISSING);
+    }
+    sandbox.ok("abilint <(cat oci) --since <(cat oci)");
+}
+
+#[test]
+fn of_all_the_tags_of_a_repository_the_latest_is_judged() {
+    let sandbox = with(
+        "image latest; cp absent/* root/usr/lib; image 1.0; mkdir both
+        for tag in 1.0 latest; do save $tag docker-archive:$tag.tar:app:$tag; tar -C both -xf $tag.tar; mv both/manifest.json $tag.json; done
+        cp 1.0.json both/manifest.json; edit both/manifest.json 'it += json.load(open(\"latest.json\"))'; tar -C both -cf both.tar .
+        sed -i s/app:latest/app:2.0/ both/manifest.json; tar -C both -cf numbered.tar .",
+    );
+    sandbox.run("abilint - <both.tar").exits(1).prints("the image docker.io/library/app:latest");
+    sandbox.refuses("- <numbered.tar", "save only one, as in: docker save docker.io/library/app:1.0");
+}
+
+#[test]
+fn what_is_cut_between_members_or_does_not_match_its_digest_is_refused() {
+    let sandbox = with(
+        r#"image app; tar -C root -cf export.tar .
+        truncate -s "$("$PYTHON" -c 'import tarfile; print(tarfile.open("export.tar").getmembers()[-1].offset)')" export.tar
+        blob=$(ls -S layout/blobs/sha256/* | sed -n 1p); size=$(stat -c %s $blob); : >$blob; truncate -s $size $blob"#,
+    );
+    sandbox.refuses("export.tar", "it is cut short");
+    sandbox.refuses("layout", "layer 1: it does not match its digest");
+}

@@ -22,6 +22,8 @@ mod images;
 mod imports;
 mod inquiries;
 mod interpreters;
+mod launch;
+mod launch_images;
 mod layouts;
 mod limits;
 mod loader;

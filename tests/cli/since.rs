@@ -61,3 +61,12 @@ fn each_environment_of_an_image_is_compared_with_its_own_past() {
     let report = sandbox.check("--root layout:spread /opt/venv --since layout:old").exits(0).json();
     assert_eq!(report["resolved"], json!([]));
 }
+
+#[test]
+fn a_copy_of_a_folder_of_environments_has_nothing_new() {
+    let sandbox = Sandbox::with(
+        "mkdir old; venv; mv env old/api; venv; broken codec libcodec.so.1; mv env old/worker; cp -a old new",
+    );
+    let report = sandbox.check("new --since old").exits(0).json();
+    assert_eq!([&report["summary"]["resolved"], &report["summary"]["unchanged"]], [0, 1]);
+}

@@ -83,6 +83,8 @@ enum Task {
         /// The trees [default: the system's programs, a JDK and three conda-forge prefixes]
         trees: Vec<String>,
     },
+    /// Start a real kernel, an activated conda environment and an image as its user, and compare; needs root
+    Launches,
     /// Compare the verdicts on popular wheels with auditwheel's and abi3audit's, and time all three
     Auditors,
     /// Write the tables of rules/ that follow auditwheel and CPython
@@ -112,6 +114,7 @@ fn run(Cli { abilint, task }: Cli) -> Result<()> {
         Task::Projects(args) => projects::run(&abilint.optimised()?, &args),
         Task::Libtorch(args) => libtorch::run(&abilint.optimised()?, &args),
         Task::Programs { trees } => survey(&abilint.optimised()?, "programs.py", &trees),
+        Task::Launches => survey(&abilint.optimised()?, "launches.py", &[]),
         Task::Auditors => auditors::run(&abilint.shipped()?),
         Task::Tables(args) => tables::run(&args),
         Task::Floor { folder } => bench::floor::run(&folder),

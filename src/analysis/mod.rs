@@ -37,9 +37,9 @@ use crate::imports::{self, Script, World};
 use crate::loader::Settings;
 use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
-use crate::scenario::{Assumption, Declared, FileFacts, Refuser, Run, Runner, Simulator, Why};
+use crate::scenario::{Assumption, Declared, FileFacts, Refuser, Run, Runner, Simulator, Taken, Why};
 use crate::verdict::{Finding, Reach, Verdict, grade};
-use crate::{knowledge, timing};
+use crate::{knowledge, text, timing};
 pub use basis::Basis;
 use evidence::Circumstances;
 use inspected::{Inspected, Judged};
@@ -245,6 +245,16 @@ fn conclude(context: &Context, mut judged: Vec<Judged>, runs: &[&Arc<Run>]) -> V
             reason: "the CPU is taken to be one for which the loader searches this subfolder".to_owned(),
         }));
     }
+    if let Some(release) = &context.environment.release {
+        let mut taken: Vec<Taken> = runs.iter().flat_map(|run| run.taken_from_system(context.environment)).collect();
+        taken.retain(|one| {
+            !knowledge::is_runtime(&one.name)
+                && one.package.is_none_or(|id| context.environment.is_package_in_focus(id))
+        });
+        verdict.needed = text::distinct(taken.into_iter().map(|one| one.name));
+        let reason = format!("it must be installed on {}, whose name does not say whether it is", release.name);
+        verdict.gaps.extend(verdict.needed.iter().map(|name| Gap::new(name.as_ref(), &reason)));
+    }
     // Packages that import one another repeat each other's faults. Each is kept once, as its own package shows it.
     judged.sort_by_cached_key(|judged| {
         (Reverse((grade(judged.evidence).0, judged.evidence.reach)), is_met_through_another(context, judged))
@@ -269,7 +279,7 @@ fn is_met_through_another(context: &Context, judged: &Judged) -> bool {
     let environment = context.environment;
     let Some(imported) = judged.run.actions.first().and_then(|action| action.module()) else { return false };
     match judged.subject() {
-        Some(root) => environment.native(root).top != crate::text::stem(imported),
+        Some(root) => environment.native(root).top != text::stem(imported),
         None => judged.fault.load.is_some_and(|load| judged.run.loads[load].importer != environment.importer(imported)),
     }
 }

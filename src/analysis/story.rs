@@ -115,7 +115,11 @@ fn chain(context: &Context, run: &Run, failing: Option<usize>, process: &Process
         links.insert(LONGEST / 2, format!("({hidden} more)"));
     }
     let image = &process[last].image;
-    let gcc = context.gcc_of(&image.file).map(|gcc| format!(", GCC {gcc}")).unwrap_or_default();
+    let gcc = context
+        .gcc_of(&image.file)
+        .filter(|_| !image.is_stand_in)
+        .map(|gcc| format!(", GCC {gcc}"))
+        .unwrap_or_default();
     let route =
         process[last].found.describe(process).map(|route| format!("; found through {route}")).unwrap_or_default();
     let files = path.iter().skip(1).map(|&object| process[object].image.location.clone()).collect();

@@ -1,8 +1,11 @@
 use std::cmp::Reverse;
+use std::ffi::OsString;
 
-use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Rule};
-use crate::knowledge::{self, Version};
+use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
+use crate::elf::ElfFile;
+use crate::knowledge::{self, Release, Version};
 use crate::loader::{LoadError, ObjectId};
+use crate::python::{Kind, Native};
 use crate::text;
 
 pub const RULE: Rule = Rule {
@@ -17,7 +20,7 @@ pub const RULE: Rule = Rule {
     remedy: "Update the library that is loaded, or use a build of the extension for an older system. glibc cannot be \
         updated alone: use a newer base image, or a wheel with an older manylinux tag.",
     signs: &["not found (required by", "version GLIBC", "version CXXABI"],
-    detectors: &[Detector::Failure(detect)],
+    detectors: &[Detector::Failure(detect), Detector::Files(of_other_architectures)],
 };
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
@@ -49,6 +52,42 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         lead
     });
     newer_system.into_iter().chain(others.into_iter().map(|(fault, ..)| fault)).collect()
+}
+
+fn lacked_by(user: &str, release: &Release, version: &str) -> String {
+    let glibc = if is_of_glibc(version) { format!(", with glibc {}", release.glibc) } else { String::new() };
+    format!("{user} needs {}, which is not in {}{glibc}", in_words(version), release.name)
+}
+
+/// No process can be simulated for a file of another architecture than the stand-ins, but its needs can be read.
+fn of_other_architectures(context: &Context) -> Vec<Fault> {
+    let environment = context.environment;
+    let Some(release) = &environment.release else { return Vec::new() };
+    let fault = |(native, file): (&Native, &ElfFile)| {
+        let architecture = file.platform.to_string();
+        let is_systems = |library: &OsString| environment.natives_named(&library.to_string_lossy()).is_empty();
+        let needs =
+            file.versions.needed.iter().filter(|need| !need.is_weak && need.file.as_ref().is_some_and(is_systems));
+        let lacking = needs.map(|need| &need.name).filter(|version| release.lacks(&architecture, version));
+        let version = lacking.max_by_key(|version| (is_of_glibc(version), number(version)))?;
+        let harm = if native.kind == Kind::Library && environment.interpreter.is_some() {
+            Harm::Latent
+        } else {
+            Harm::Mismatch
+        };
+        let message = lacked_by(&context.describe(&native.location), release, version);
+        let fault = Fault::new(&RULE, harm, Cause::NewerSystem(context.identity(&native.location)), message);
+        Some(
+            fault
+                .naming([&native.location])
+                .probe(Probe::None)
+                .advice("use a newer system, or a build for an older one"),
+        )
+    };
+    let is_foreign =
+        |file: &ElfFile| file.platform.is_simulated() && file.platform.to_string() != std::env::consts::ARCH;
+    let is_root = |native: &Native| native.kind == Kind::Bundled || context.simulator.is_root(native);
+    context.files_in_focus().filter(|(native, file)| is_foreign(file) && is_root(native)).filter_map(fault).collect()
 }
 
 fn is_of_glibc(version: &str) -> bool {
@@ -112,18 +151,22 @@ fn lacking(context: &Context, failed: &Failed, object: ObjectId, provider: Objec
         .filter(|defined| defined.name.starts_with(series))
         .filter_map(|defined| Some((number(&defined.name)?, &defined.name)))
         .max();
+    let release = context.environment.release.as_ref().filter(|_| library.is_stand_in);
     let state = match (context.gcc_of(&library.file), &process.system.libc.version, newest) {
         (Some(gcc), _, _) => format!("is from GCC {gcc}"),
         (_, Some(glibc), _) if is_of_glibc(version) => format!("is glibc {glibc}"),
         (_, _, Some((_, name))) => format!("stops at {name}"),
         _ => "does not define it".to_owned(),
     };
-    let message = format!(
-        "{} needs {}, but the loaded {} {state}",
-        context.object(process, object),
-        in_words(version),
-        context.object(process, provider)
-    );
+    let message = match release {
+        Some(release) => lacked_by(&context.object(process, object), release, version),
+        None => format!(
+            "{} needs {}, but the loaded {} {state}",
+            context.object(process, object),
+            in_words(version),
+            context.object(process, provider)
+        ),
+    };
     let symbols = user.file.symbols().ok()?;
     let is_of_version = |index| user.file.versions.at(index).is_some_and(|needed| needed.name == version);
     let mut names: Vec<String> = symbols

@@ -22,6 +22,8 @@ Examples:
   abilint /opt/venv --with wheelhouse/       check it as it would be after an install
   docker save app | abilint -                check every environment in an image
   abilint --root app.tar /opt/venv           check one path of an image, saved or unpacked
+  abilint .venv --on ubuntu:22.04            check it as if it were copied to that system
+  abilint needs .venv --on debian:13         list the system packages that it needs there
   abilint new.tar --since old.tar            see what a change breaks and cures
   abilint --cuda-driver 535.104.05 --gpu A100
   abilint dist/*.whl --max-glibc 2.28        check your own wheels
@@ -56,6 +58,8 @@ pub enum Command {
     Graph(Graph),
     /// Show what each framework was built for, and which CUDA libraries it will load
     Cuda(Cuda),
+    /// List what a target takes from the system, and the line that installs it
+    Needs(Needs),
     /// Explain a rule, or list them all
     Explain {
         /// A rule's name, such as duplicate-libstdcxx
@@ -121,6 +125,10 @@ pub struct Scenario {
     /// Take the interpreter or program, its variables and what it has loaded from this running process
     #[arg(long, value_name = "N", conflicts_with = "root")]
     pub pid: Option<u32>,
+    /// Judge the target as if it were copied to this system: a root folder, a saved image, - for one on standard input,
+    /// or a name such as ubuntu:22.04 or manylinux_2_28; repeatable
+    #[arg(long, value_name = "SYSTEM", value_hint = ValueHint::AnyPath, conflicts_with_all = ["root", "pid"])]
+    pub on: Vec<PathBuf>,
     #[command(flatten)]
     pub system: System,
     /// The NVIDIA driver of the machine that will run it, such as 535.104.05, or none [default: this machine's]
@@ -241,6 +249,16 @@ pub struct Graph {
 #[derive(Args)]
 pub struct Cuda {
     /// What to show; as for the check command
+    pub target: Option<PathBuf>,
+    #[arg(long, default_value = "text")]
+    pub format: Plain,
+    #[command(flatten)]
+    pub scenario: Scenario,
+}
+
+#[derive(Args)]
+pub struct Needs {
+    /// What to ask about; as for the check command
     pub target: Option<PathBuf>,
     #[arg(long, default_value = "text")]
     pub format: Plain,

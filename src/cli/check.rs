@@ -1,6 +1,7 @@
 //! The `check` command.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use super::args::{Check, FailOn};
 use super::config::Config;
@@ -10,7 +11,7 @@ use super::{Outcome, Stop, baseline, inputs, limits, output, repository, target_
 use crate::analysis::{self, Inputs};
 use crate::checks::Harm;
 use crate::inquiry::log::Log;
-use crate::report::{Change, Checked, Format, Report, Style};
+use crate::report::{Checked, Format, Report, Style};
 use crate::target::{self, Root, Target};
 use crate::verdict::{Filter, Finding, Ignore, Severity};
 use crate::{fixes, text, timing};
@@ -33,7 +34,13 @@ pub fn run(mut check: Check) -> Result<Outcome, Stop> {
 fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported: &mut bool) -> Result<Outcome, Stop> {
     let accepted = if check.policy.write_baseline.is_none() { check.policy.baseline.as_deref() } else { None };
     let mut filter = filter(config, &check.policy.ignore, accepted)?;
-    let piped = check.targets.iter().chain(&check.log).chain(&check.since).chain(&check.scenario.system.root);
+    let piped = check
+        .targets
+        .iter()
+        .chain(&check.log)
+        .chain(&check.since)
+        .chain(&check.scenario.system.root)
+        .chain(&check.scenario.on);
     if piped.filter(|path| *path == Path::new("-")).count() > 1 {
         return Err(Stop::Plain("standard input can be read only once, and - is given twice".to_owned()));
     }
@@ -51,49 +58,38 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
 
     let mut report =
         Report { anchor: repository::anchor(config), folder: repository::working_folder(), ..Report::default() };
-    let mut is_complete = true;
-    let mut has_unused_python = names_python;
     let project = check.project.then(|| project::folder(config));
     if let Some(folder) = &project {
         check.scenario.python = check.scenario.python.take().or_else(|| target::project_environment(folder));
     }
     let (check, options) = (&*check, target::Options { project, ..target_options(&check.scenario) });
     let root = Root::open(&options)?;
-    let (wanted, doubts) = match check.project {
-        true => project::targets(&root, config, &options, check.allow_unbuilt)?,
-        false => (targets(&root, check, config)?, Vec::new()),
+    let named = if check.project { config.targets(&root).unwrap_or_default() } else { targets(&root, check, config)? };
+    let copied: Vec<PathBuf> = named.iter().chain(&check.since).cloned().collect();
+    let mut judging = Judging {
+        check,
+        options: &options,
+        log: log.as_ref(),
+        filter: &mut filter,
+        report: &mut report,
+        is_complete: true,
+        has_unused_python: names_python,
     };
-    let judge_earlier = |given| timing::phase("the earlier state", || Earlier::judge(given, &root, check));
-    let earlier = check.since.as_deref().map(judge_earlier).transpose()?;
-    report.change = earlier.as_ref().map(|_| Change::default());
-    for wanted in wanted {
-        let (given, opened) = wanted.open(&root, &options);
-        let opened = opened.map_err(Stop::from).inspect_err(Stop::print);
-        is_complete &= opened.is_ok();
-        let opened = opened.unwrap_or_default();
-        has_unused_python &= !opened.is_empty() && !opened.iter().any(|target| target.uses_named_python);
-        let counterparts = earlier.as_ref().map(|earlier| earlier.counterparts(&opened)).unwrap_or_default();
-        if let Some((earlier, change)) = earlier.as_ref().zip(report.change.as_mut())
-            && opened.iter().any(|target| target.found_at.is_some())
-        {
-            change.resolved.extend(earlier.gone(&counterparts));
-        }
-        for (index, mut target) in opened.into_iter().enumerate() {
-            is_complete &= target.refused.drain(..).map(Stop::from).inspect(Stop::print).count() == 0;
-            let hold_back = |all: &[Finding], findings: &mut Vec<Finding>| {
-                // What an image's own settings cause is told with its first environment.
-                findings.retain(|finding| {
-                    index == 0 || finding.fault.harm != Harm::Overridable || finding.fault.load.is_some()
-                });
-                filter.apply(findings);
-                if let Some((earlier, change)) = earlier.as_ref().zip(report.change.as_mut()) {
-                    change.add(earlier.subtract(counterparts[index], all, findings));
-                }
-            };
-            let checked = check_one(&given, &target, check, hold_back, log.as_ref());
-            is_complete &= checked.map(|checked| report.targets.push(checked)).inspect_err(Stop::print).is_ok();
-        }
+    let mut doubts = Vec::new();
+    let systems = check.scenario.on.iter().map(|system| Root::on(system, &copied, &options));
+    for root in systems.chain(check.scenario.on.is_empty().then_some(Ok(root))) {
+        let Ok(root) = root.map_err(Stop::from).inspect_err(Stop::print) else {
+            judging.is_complete = false;
+            continue;
+        };
+        let wanted;
+        (wanted, doubts) = match check.project {
+            true => project::targets(&root, config, &options, check.allow_unbuilt)?,
+            false => (named.iter().cloned().map(Wanted::Named).collect(), Vec::new()),
+        };
+        judging.judge_all(&root, wanted)?;
     }
+    let Judging { is_complete, has_unused_python, .. } = judging;
     if !is_complete && report.targets.is_empty() {
         return Ok(Outcome::Incomplete);
     }
@@ -126,6 +122,65 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
     Ok(if is_complete { outcome(check, &report) } else { Outcome::Incomplete })
 }
 
+/// Adds the targets of each system to one report.
+struct Judging<'a> {
+    check: &'a Check,
+    options: &'a target::Options,
+    log: Option<&'a Log>,
+    filter: &'a mut Filter,
+    report: &'a mut Report,
+    is_complete: bool,
+    has_unused_python: bool,
+}
+
+impl Judging<'_> {
+    fn judge_all(&mut self, root: &Root, wanted: Vec<Wanted>) -> Result<(), Stop> {
+        let judge_earlier = |given| timing::phase("the earlier state", || Earlier::judge(given, root, self.check));
+        let earlier = self.check.since.as_deref().map(judge_earlier).transpose()?;
+        if earlier.is_some() {
+            self.report.change.get_or_insert_default();
+        }
+        for wanted in wanted {
+            let (given, opened) = wanted.open(root, self.options);
+            match opened {
+                Ok(opened) => self.judge(&given, opened, earlier.as_ref()),
+                Err(error) => {
+                    Stop::from(error).print();
+                    (self.is_complete, self.has_unused_python) = (false, false);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges all that one path holds.
+    fn judge(&mut self, given: &Path, opened: Vec<Target>, earlier: Option<&Earlier>) {
+        self.has_unused_python &= !opened.is_empty() && !opened.iter().any(|target| target.uses_named_python);
+        let counterparts = earlier.map(|earlier| earlier.counterparts(&opened)).unwrap_or_default();
+        if let Some((earlier, change)) = earlier.zip(self.report.change.as_mut())
+            && opened.iter().any(|target| target.found_at.is_some())
+        {
+            change.resolved.extend(earlier.gone(&counterparts));
+        }
+        for (index, mut target) in opened.into_iter().enumerate() {
+            self.is_complete &= target.refused.drain(..).map(Stop::from).inspect(Stop::print).count() == 0;
+            let hold_back = |all: &[Finding], findings: &mut Vec<Finding>| {
+                // What an image's own settings cause is told with its first environment.
+                findings.retain(|finding| {
+                    index == 0 || finding.fault.harm != Harm::Overridable || finding.fault.load.is_some()
+                });
+                self.filter.apply(findings);
+                if let Some((earlier, change)) = earlier.zip(self.report.change.as_mut()) {
+                    change.add(earlier.subtract(counterparts[index], all, findings));
+                }
+            };
+            let checked = check_one(given, &target, self.check, hold_back, self.log);
+            self.is_complete &=
+                checked.map(|checked| self.report.targets.push(checked)).inspect_err(Stop::print).is_ok();
+        }
+    }
+}
+
 /// A project often holds one extension several times: installed, in place and in a wheel. In place it has no
 /// distribution, and then the same fault has a cause of another name.
 fn drop_repeats(report: &mut Report) {
@@ -136,23 +191,23 @@ fn drop_repeats(report: &mut Report) {
             new.fault.causes == old.fault.causes || (!new.fault.objects.is_empty() && names(new) == names(old));
         new.fault.rule == old.fault.rule && new.severity == old.severity && is_same
     };
-    let mut seen: Vec<Finding> = Vec::new();
+    let mut seen_on: BTreeMap<Option<String>, Vec<Finding>> = BTreeMap::new();
     for target in &mut report.targets {
+        let seen = seen_on.entry(target.system.clone()).or_default();
         target.findings.retain(|new| !seen.iter().any(|old| is_repeat(new, old)));
         seen.extend_from_slice(&target.findings);
     }
 }
 
-fn targets(root: &Root, check: &Check, config: &Config) -> Result<Vec<Wanted>, Stop> {
-    let paths = match config.targets(root).filter(|_| check.scenario.pid.is_none()) {
+fn targets(root: &Root, check: &Check, config: &Config) -> Result<Vec<PathBuf>, Stop> {
+    Ok(match config.targets(root).filter(|_| check.scenario.pid.is_none()) {
         _ if !check.targets.is_empty() => check.targets.clone(),
         Some(targets) if targets.is_empty() => {
             return Err(Stop::Plain("no file matches the configured targets".to_owned()));
         }
         Some(targets) => targets,
         None => vec![target::default(root, &target_options(&check.scenario))?],
-    };
-    Ok(paths.into_iter().map(Wanted::Named).collect())
+    })
 }
 
 fn check_one(
@@ -186,6 +241,8 @@ fn check_one(
     launch.extend((system.library_path.is_some() || !system.preload.is_empty()).then(|| "the options".to_owned()));
     Ok(Checked {
         launch,
+        system: target.destination.as_ref().map(|system| system.name.clone()),
+        needed: verdict.needed,
         given: given.to_string_lossy().into_owned(),
         description,
         found_at,

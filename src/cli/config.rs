@@ -11,6 +11,7 @@ use toml::Spanned;
 use super::Stop;
 use super::args::{self, FailOn};
 use crate::files::{self, Files, LARGEST_TOML};
+use crate::knowledge::Release;
 use crate::report::Format;
 use crate::target::Root;
 use crate::verdict::Ignore;
@@ -35,6 +36,8 @@ pub(super) struct Keys {
     host: Option<PathBuf>,
     /// The folder that is the system's /.
     root: Option<PathBuf>,
+    /// The systems on which the targets are judged: root folders, saved images, or names such as "ubuntu:22.04".
+    on: Option<Systems>,
     /// Replaces LD_LIBRARY_PATH.
     library_path: Option<Vec<PathBuf>>,
     /// Replaces LD_PRELOAD.
@@ -64,6 +67,15 @@ pub(super) struct Keys {
     /// Findings to count and not report.
     #[cfg_attr(test, schemars(with = "Vec<IgnoreKeys>", skip_serializing))]
     ignore: Vec<Spanned<IgnoreKeys>>,
+}
+
+/// One system, or a list of them.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a system, or a list of them")]
+enum Systems {
+    One(PathBuf),
+    Many(Vec<PathBuf>),
 }
 
 /// Matches the findings that have all of the given rule, package and library.
@@ -172,7 +184,21 @@ impl Config {
             scenario.with = keys.with.iter().map(path).collect();
         }
         let system = &mut scenario.system;
-        system.root = system.root.take().or(keys.root.as_ref().filter(|_| scenario.pid.is_none()).map(path));
+        // Each of these says which system is meant, so a flag for one overrides the keys of all.
+        if scenario.on.is_empty() && system.root.is_none() && scenario.pid.is_none() {
+            let systems = match &keys.on {
+                Some(Systems::One(one)) => std::slice::from_ref(one),
+                Some(Systems::Many(many)) => many,
+                None => &[],
+            };
+            let is_name = |given: &Path| Release::named(&given.to_string_lossy()).is_some();
+            scenario.on =
+                systems.iter().map(|given| if is_name(given) { given.clone() } else { path(given) }).collect();
+            system.root = keys.root.as_ref().map(path);
+            if system.root.is_some() && !systems.is_empty() {
+                return Err(Stop::Plain(format!("{}: `on` and `root` cannot both be set", self.shown())));
+            }
+        }
         // These name things in the inspected system, which under a root is not where the file is.
         let is_rooted = system.root.is_some();
         let inside = |entry: &PathBuf| {

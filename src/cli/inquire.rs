@@ -1,6 +1,6 @@
-//! The commands that answer questions: `trace`, `why`, `graph` and `cuda`.
+//! The commands that answer questions: `trace`, `why`, `graph`, `cuda` and `needs`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::args::{self, GraphFormat, Plain, Scenario};
@@ -75,9 +75,20 @@ pub fn cuda(arguments: args::Cuda) -> Result<String, Stop> {
     })
 }
 
+pub fn needs(arguments: args::Needs) -> Result<String, Stop> {
+    let subject = Subject::open(arguments.target, arguments.scenario)?;
+    let needs = inquiry::needs::of(&subject.environment, &subject.inputs);
+    Ok(match arguments.format {
+        Plain::Text => report::needs::text(&needs, &subject.title, &subject.system),
+        Plain::Json => report::needs::json(&needs),
+    })
+}
+
 /// The one target that a question is about.
 struct Subject {
     title: String,
+    /// Words for the system that it is on.
+    system: String,
     config: Config,
     environment: Environment,
     inputs: Inputs,
@@ -92,11 +103,21 @@ impl Subject {
         let given = given
             .or_else(|| config.targets(&root).filter(|_| options.pid.is_none())?.into_iter().next())
             .map_or_else(|| target::default(&root, &options), Ok)?;
+        let root = match &scenario.on[..] {
+            [] => root,
+            [system] => Root::on(system, std::slice::from_ref(&given), &options)?,
+            _ => return Err(Stop::Plain("this command takes one system; name it with --on".to_owned())),
+        };
+        let system = match scenario.on.first().filter(|system| *system != Path::new("-")) {
+            Some(system) => system.display().to_string(),
+            None if root.files.is_native() => "this machine".to_owned(),
+            None => "that system".to_owned(),
+        };
         let mut target = Target::open(&root, &given, &options)?;
         target.refused.pop().map_or(Ok(()), Err)?;
         let environment = target.read();
         let inputs = inputs(&environment, &scenario)?;
-        Ok(Self { title: format!("{} ({})", given.display(), target.description), config, environment, inputs })
+        Ok(Self { title: format!("{} ({})", given.display(), target.description), system, config, environment, inputs })
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Context, &[Arc<Run>]) -> T) -> T {

@@ -20,6 +20,7 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, getrlimit};
@@ -117,6 +118,7 @@ fn dispatch(cli: Cli) -> Result<Outcome, Stop> {
         Command::Why(why) => return inquire::why(why),
         Command::Graph(graph) => inquire::graph(graph)?,
         Command::Cuda(cuda) => inquire::cuda(cuda)?,
+        Command::Needs(needs) => inquire::needs(needs)?,
         Command::Explain { rule: Some(name) } => report::rules::page(checks::rule(&name).map_err(Stop::Plain)?),
         Command::Explain { rule: None } => report::rules::list(),
         Command::Completions { shell } => {
@@ -152,6 +154,7 @@ fn inputs_with(environment: &Environment, scenario: &args::Scenario, declared: O
     let (machine, system) = (&environment.machine, &scenario.system);
     let deployment = Deployment::new(machine, scenario.cuda_driver.clone(), &scenario.gpus);
     let settings = Settings {
+        supply: environment.supply().map(Arc::new),
         renews_cache: environment.files.image().is_some() && deployment.has_gpu(),
         ..Settings::new(machine, system.library_path.as_deref(), &system.preload)
     };

@@ -17,6 +17,7 @@ use super::disk::Disk;
 use super::gap::{Gap, cause};
 use super::image::Image;
 use super::mount::Mount;
+use super::selection::Selection;
 use super::stack::Stack;
 use super::tree::{Entry, LONGEST_PATH, MOST_LINKS, Node, Tree};
 use super::user::User;
@@ -37,6 +38,7 @@ pub struct Files {
     pub(super) user: Option<Arc<User>>,
     working_folder: PathBuf,
     is_stacked: bool,
+    has_copies: bool,
     folders: Memo<OsString, Result<Arc<Path>, Errno>>,
 }
 
@@ -68,6 +70,7 @@ impl Files {
             image: Some(image),
             user: None,
             is_stacked: false,
+            has_copies: false,
             folders: Memo::default(),
         }
     }
@@ -99,6 +102,7 @@ impl Files {
             user: self.user.clone(),
             working_folder: self.working_folder.clone(),
             is_stacked: true,
+            has_copies: self.has_copies,
             folders: Memo::default(),
         }
     }
@@ -108,9 +112,37 @@ impl Files {
         self.stacked(removed, Mount { base: base.to_owned(), tree: other.tree.clone() })
     }
 
+    /// These files after some of `other` have been copied to the same paths, seen from the working folder of that.
+    pub fn with_copies(&self, other: &Self, mut paths: Vec<PathBuf>) -> Self {
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        // A link or a file of this system must not stand in their way.
+        let folders = paths.iter().chain([&other.working_folder]).flat_map(|path| path.ancestors());
+        let is_in_way =
+            |path: &&Path| self.tree.entry(path).is_ok_and(|entry| !matches!(entry, Entry::Node(Node::Folder)));
+        let removed: Vec<PathBuf> = folders.filter(is_in_way).map(Path::to_owned).chain(paths.clone()).collect();
+        let working_folder = other.working_folder.clone();
+        let copies = Selection { tree: other.tree.clone(), paths, working_folder: working_folder.clone() };
+        Self { working_folder, has_copies: true, ..self.stacked(removed, copies) }
+    }
+
+    /// Whether the target is this machine's, and only taken to be copied here.
+    pub fn has_copies(&self) -> bool {
+        self.has_copies
+    }
+
     fn on_disk(root: Option<PathBuf>, working_folder: PathBuf) -> Self {
         let tree = Arc::new(Disk { root: root.clone() });
-        Self { tree, root, image: None, user: None, working_folder, is_stacked: false, folders: Memo::default() }
+        Self {
+            tree,
+            root,
+            image: None,
+            user: None,
+            working_folder,
+            is_stacked: false,
+            has_copies: false,
+            folders: Memo::default(),
+        }
     }
 
     pub fn image(&self) -> Option<&Image> {
@@ -138,7 +170,7 @@ impl Files {
 
     /// A path as seen from the working folder, if it lies under that and that is the user's own, and not `/`.
     pub fn relative<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        if self.working_folder.parent().is_none() || self.image.is_some() {
+        if self.working_folder.parent().is_none() || (self.image.is_some() && !self.has_copies) {
             return None;
         }
         path.strip_prefix(&self.working_folder).ok()

@@ -39,7 +39,7 @@ fn with_probe(
     probe: &Probe,
 ) -> Option<String> {
     let (files, machine, fault) = (&environment.files, &environment.machine, &finding.fault);
-    if *probe == Probe::None || files.is_stacked() {
+    if *probe == Probe::None || files.is_stacked() || environment.release.is_some() {
         return None;
     }
     let mut variables =

@@ -18,6 +18,8 @@ mod trials;
 
 use rustc_hash::FxHashSet;
 
+pub use system::PackageManager;
+
 use crate::analysis::{Basis, Inputs};
 use crate::python::Environment;
 use crate::verdict::{Finding, Fix, FixKind, Severity};
@@ -43,7 +45,7 @@ pub fn attach(environment: &Environment, inputs: &Inputs, all: &[Finding], basis
         let is_own = owner.is_some_and(|package| environment.package(package).is_own)
             || finding.fault.objects.iter().any(|path| environment.is_self_built(path));
         fixes.sort_by_key(|fix| rank(fix, is_own));
-        if let Some(root) = environment.files.root() {
+        if let Some(root) = environment.files.root().filter(|_| !environment.files.has_copies()) {
             fixes.iter_mut().filter_map(|fix| fix.command.as_mut()).for_each(|command| command.confine(root));
         }
         finding.fixes = fixes;

@@ -98,7 +98,7 @@ fn ways_for_system(environment: &Environment, libraries: &[&str]) -> Vec<Fix> {
         Some(command) => Fix::cure(format!("install {names} on the system"), Some(command)),
         None => {
             let debian = text::distinct(rows().map(|row| row.debian.as_str())).join(" ");
-            Fix::cure(format!("install {names} on the system; Debian has that in {debian}"), None)
+            Fix::cure(format!("install {names} on the system; Debian 12 has that in {debian}"), None)
         }
     };
     from_conda.into_iter().chain([from_system]).collect()

@@ -11,11 +11,14 @@ use crate::verdict::Command;
 enum Family {
     Debian,
     Fedora,
+    Suse,
     Alpine,
 }
 
-pub(super) struct PackageManager {
+pub struct PackageManager {
     family: Family,
+    /// Such as `debian:13`.
+    release: Option<String>,
     /// The words before the packages.
     install: String,
 }
@@ -23,31 +26,33 @@ pub(super) struct PackageManager {
 impl PackageManager {
     /// `None` for a distribution whose packages `rules/` does not name.
     pub fn of(environment: &Environment) -> Option<Self> {
-        let files = &environment.files;
-        let has = |path: &str| files.resolve(Path::new(path)).is_ok();
-        let is_other_user = environment.machine.variable("USER").is_some_and(|user| user != "root");
-        let sudo = if files.is_native() && is_other_user { "sudo " } else { "" };
-        let family = family(environment)?;
-        let install = match family {
-            Family::Debian if files.is_native() => format!("{sudo}apt-get install"),
-            // Images are shipped without apt's lists.
-            Family::Debian => "apt-get update && apt-get install".to_owned(),
-            Family::Fedora => {
-                let tool = ["dnf", "microdnf", "yum"].into_iter().find(|tool| has(&format!("/usr/bin/{tool}")));
-                format!("{sudo}{} install", tool.unwrap_or("dnf"))
-            }
-            Family::Alpine => format!("{sudo}apk add"),
+        let (files, named) = (&environment.files, environment.release.as_ref());
+        let (tool, release) = match named {
+            Some(release) => (release.manager()?, Some(release.name.clone())),
+            None => installed_tool(environment)?,
         };
-        Some(Self { family, install })
+        let is_here = files.is_native() && named.is_none();
+        let is_other_user = environment.machine.variable("USER").is_some_and(|user| user != "root");
+        let sudo = if is_here && is_other_user { "sudo " } else { "" };
+        let (family, install) = match tool {
+            "apt-get" if is_here => (Family::Debian, format!("{sudo}apt-get install -y --no-install-recommends")),
+            // Images are shipped without apt's lists.
+            "apt-get" => (Family::Debian, "apt-get update && apt-get install -y --no-install-recommends".to_owned()),
+            "apk" => (Family::Alpine, format!("{sudo}apk add")),
+            "zypper" => (Family::Suse, format!("{sudo}zypper install -y")),
+            tool => (Family::Fedora, format!("{sudo}{tool} install -y")),
+        };
+        Some(Self { family, release, install })
     }
 
-    /// The package that holds a library. dnf and apk also take the SONAME of one that `rules/` does not know.
+    /// The package that holds a library. All but apt also take the SONAME of one that `rules/` does not know.
     pub fn package(&self, library: &str) -> Option<String> {
         let known = knowledge::system().holding(library);
         let by_soname = |word: String| library.contains(".so.").then_some(word);
         match self.family {
-            Family::Debian => Some(known?.debian.clone()),
+            Family::Debian => knowledge::apt().package(self.release.as_deref(), library).map(str::to_owned),
             Family::Fedora => known.and_then(|row| row.fedora.clone()).or(by_soname(format!("{library}()(64bit)"))),
+            Family::Suse => by_soname(format!("{library}()(64bit)")),
             Family::Alpine => known.and_then(|row| row.alpine.clone()).or(by_soname(format!("so:{library}"))),
         }
     }
@@ -62,26 +67,33 @@ impl PackageManager {
         match self.family {
             Family::Debian => format!("apt-file search {}", shell_word(format!("/{library}"))),
             Family::Fedora => format!("dnf provides {}", shell_word(format!("*/{library}"))),
+            Family::Suse => format!("zypper search --provides {}", shell_word(library.trim_start_matches('-'))),
             Family::Alpine => format!("apk search {}", shell_word(text::family_name(library).trim_start_matches('-'))),
         }
     }
 }
 
-/// By `os-release`. A system that was cut down to its libraries has none, and is known by where it keeps those.
-fn family(environment: &Environment) -> Option<Family> {
+/// The program that installs a system's packages, and its release, by `os-release`. A system that was cut down to its
+/// libraries has none, and is known by where it keeps those.
+fn installed_tool(environment: &Environment) -> Option<(&'static str, Option<String>)> {
     let files = &environment.files;
-    let release =
-        ["/etc/os-release", "/usr/lib/os-release"].iter().find_map(|path| files.read_text(path.as_ref()).ok());
-    let Some(release) = release else {
+    let text = ["/etc/os-release", "/usr/lib/os-release"].iter().find_map(|path| files.read_text(path.as_ref()).ok());
+    let Some(text) = text else {
         let names = files.list(Path::new("/lib")).unwrap_or_default();
         let has = |pattern: &str| names.iter().any(|name| text::matches(pattern, &name.to_string_lossy()));
-        return if has("ld-musl-*") { Some(Family::Alpine) } else { has("*-linux-gnu").then_some(Family::Debian) };
+        return if has("ld-musl-*") { Some(("apk", None)) } else { has("*-linux-gnu").then_some(("apt-get", None)) };
     };
-    let values = release.lines().filter_map(|line| line.strip_prefix("ID=").or(line.strip_prefix("ID_LIKE=")));
-    values.flat_map(|value| value.split([' ', '"', '\''])).find_map(|id| match id {
-        "debian" | "ubuntu" => Some(Family::Debian),
-        "fedora" | "rhel" | "centos" => Some(Family::Fedora),
-        "alpine" => Some(Family::Alpine),
+    let value = |key: &str| {
+        text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim_matches(['"', '\''])))
+    };
+    let has = |tool: &&str| files.resolve(&Path::new("/usr/bin").join(tool)).is_ok();
+    let mut ids = ["ID", "ID_LIKE"].into_iter().filter_map(value).flat_map(|ids| ids.split(' '));
+    let tool = ids.find_map(|id| match id {
+        "debian" | "ubuntu" => Some("apt-get"),
+        "fedora" | "rhel" | "centos" => Some(["dnf", "microdnf", "yum"].into_iter().find(has).unwrap_or("dnf")),
+        "suse" => Some("zypper"),
+        "alpine" => Some("apk"),
         _ => None,
-    })
+    })?;
+    Some((tool, value("ID").zip(value("VERSION_ID")).map(|(id, version)| format!("{id}:{version}"))))
 }

@@ -3,6 +3,7 @@
 pub mod cuda;
 pub mod graph;
 pub mod log;
+pub mod needs;
 pub mod sdk;
 pub mod trace;
 pub mod why;

@@ -10,6 +10,7 @@ mod programs;
 mod releases;
 mod runtimes;
 mod sharing;
+mod systems;
 mod tags;
 mod version;
 
@@ -28,6 +29,7 @@ pub use programs::{Programs, Sdk};
 pub use releases::{Catalog, Series};
 pub use runtimes::{Cxx, Python, Runtime, StatefulFamily, StringAbi, SystemPackages};
 pub use sharing::{Copies, KeySource, Registries, Registry, Releases, Table, Types, Variables};
+pub use systems::Release;
 pub use tags::{Allowed, Glibc, Policies, PolicyFamily, StableAbi};
 pub use version::Version;
 
@@ -52,6 +54,7 @@ macro_rules! embedded {
 }
 
 embedded! {
+    apt: systems::Apt = "apt.toml";
     builds: Builds = "builds.toml";
     capi: CApi = "capi.toml";
     copies: Copies = "copies.toml";
@@ -67,6 +70,12 @@ embedded! {
     releases: Catalog = "releases.toml";
     stable_abi: StableAbi = "stable_abi.toml";
     system: SystemPackages = "system.toml";
+    systems: systems::Systems = "systems.toml";
+}
+
+/// Whether a library is one of the C and C++ runtimes, which the name of a system says all about.
+pub fn is_runtime(library: &str) -> bool {
+    glibc().holds(library) || cxx().runtime.libraries.iter().any(|own| own == library)
 }
 
 /// Parses the files that every check needs. An idle thread can do that while the target is being recognised.

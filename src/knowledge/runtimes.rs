@@ -19,6 +19,7 @@ pub struct Cxx {
 #[derive(Deserialize)]
 pub struct Runtime {
     pub soname: String,
+    pub libraries: Vec<String>,
     pub marker: String,
     pub merged_id: String,
     pub private_id: String,
@@ -203,6 +204,15 @@ pub struct SystemLibrary {
     pub fedora: Option<String>,
     pub alpine: Option<String>,
     pub conda: Option<String>,
+}
+
+impl SystemLibrary {
+    /// The SONAME that one of the names for which it answers stands for.
+    pub fn soname(&self, name: &str) -> &str {
+        let is_it = |soname: &&String| soname.starts_with(name) && soname.contains(".so.");
+        let exact = || self.names.iter().find(|soname| *soname == name && !soname.ends_with(".so"));
+        exact().or(self.names.iter().find(is_it)).or(self.names.first()).map_or("", String::as_str)
+    }
 }
 
 impl SystemPackages {

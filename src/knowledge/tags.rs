@@ -73,6 +73,10 @@ impl Policies {
         self.of(family).map(|policy| &policy.release).find(|own| *own >= release)
     }
 
+    pub fn releases(&self, family: PolicyFamily) -> impl Iterator<Item = &Version> {
+        self.of(family).map(|policy| &policy.release)
+    }
+
     pub fn library(&self, family: PolicyFamily, name: &str) -> Allowed {
         Self::first(self.of(family).find(|policy| policy.libraries.0.contains(name)))
     }
@@ -118,11 +122,17 @@ impl StableAbi {
 #[derive(Deserialize)]
 pub struct Glibc {
     markers: BTreeMap<String, Version>,
+    libraries: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
 }
 
 impl Glibc {
+    /// Whether a library is a part of the C library, with any version or none.
+    pub fn holds(&self, library: &str) -> bool {
+        self.libraries.iter().any(|pattern| crate::text::matches(pattern, library))
+    }
+
     /// The oldest release that defines a version.
     pub fn release(&self, version: &str) -> Option<Version> {
         self.markers.get(version).cloned().or_else(|| Version::parse(version.strip_prefix("GLIBC_")?))

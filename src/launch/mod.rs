@@ -113,6 +113,11 @@ impl Launch {
         list.split(':').map(anchor).collect::<Vec<_>>().join(":")
     }
 
+    /// The same settings, for whatever else is started with them.
+    pub fn for_another_command(&self) -> Self {
+        Self { arguments: Vec::new(), failure: None, gaps: Vec::new(), ..self.clone() }
+    }
+
     /// The values of the variables that steer the loader or Python. Two launches with the same ones load the same.
     pub fn steering(&self) -> Vec<Option<&str>> {
         let exported =

@@ -1,5 +1,6 @@
 //! Symbol lookup.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use object::elf;
@@ -236,8 +237,31 @@ impl Process {
             let library = version.and_then(|version| version.file.as_deref());
             driver.provides_symbol(name) && library.is_none_or(|library| driver.provides_library(library))
         };
+        let settings = &self.system.settings;
+        let assumes_python =
+            settings.assume_python || settings.supply.as_ref().is_some_and(|supply| supply.is_other_python);
         (object.assumes_driver && is_drivers())
-            || (self.system.settings.assume_python && (name.starts_with(b"Py") || name.starts_with(b"_Py")))
+            || (assumes_python && (name.starts_with(b"Py") || name.starts_with(b"_Py")))
+            || (settings.supply.is_some() && self.may_be_supplied(reference))
+    }
+
+    /// Whether a library of the system, whose own file is not at hand, may define a symbol.
+    fn may_be_supplied(&self, reference: Reference) -> bool {
+        let object = &self[reference.object];
+        let version = object.image.file.versions.at(reference.symbol.version_index());
+        // The C and C++ runtimes give every symbol a version, so one without is none of theirs.
+        let may_hold = |(name, provider): (&OsString, ObjectId)| {
+            let name = name.to_string_lossy();
+            self[provider].image.is_stand_in && !knowledge::is_runtime(&name)
+        };
+        match version.and_then(|version| version.file.as_ref()) {
+            _ if object.image.is_stand_in => true,
+            Some(library) => self.named(library).is_none_or(|provider| self[provider].image.is_stand_in),
+            None => {
+                self.dependencies(reference.object).any(may_hold)
+                    || self.closure(reference.object).into_iter().any(|other| self[other].assumes_library)
+            }
+        }
     }
 
     fn find_suppliers(&self, object: ObjectId) -> Suppliers {

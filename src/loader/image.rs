@@ -20,6 +20,8 @@ pub struct Image {
     /// The path to show: the real folder, and the name as opened.
     pub location: PathBuf,
     pub file: Arc<ElfFile>,
+    /// Whether it only stands in for a file of the system that is judged.
+    pub is_stand_in: bool,
     /// The file's, kept here because every load compares it with that of every loaded object.
     pub(super) id: FileId,
     pub(super) origin: PathBuf,

@@ -83,6 +83,9 @@ impl Process {
 
     fn version_errors(&self, object: ObjectId) -> Vec<LoadError> {
         let image = &self[object].image;
+        if image.is_stand_in {
+            return Vec::new();
+        }
         let needed = &image.file.versions.needed;
         let refusal = |why| self.refused(object, why);
         let mut errors = Vec::new();
@@ -90,7 +93,7 @@ impl Process {
             let Some(file) = &needs[0].file else { continue };
             let direct = self.dependencies(object).find(|(name, _)| *name == file).map(|(_, provider)| provider);
             let Some(provider) = direct.or_else(|| self.named(file)) else {
-                if !self[object].assumes_driver {
+                if !self[object].assumes_driver && !self[object].assumes_library {
                     errors.push(refusal(
                         "needs symbol versions from a library that it does not depend on, which aborts the loader",
                     ));
@@ -98,8 +101,11 @@ impl Process {
                 continue;
             };
             let offered = &self[provider].image.file.versions;
-            let missing =
-                needs.iter().filter(|need| !need.is_weak && offered.has_definitions && !offered.defines(&need.name));
+            let lacks = |version: &str| match &self.system.settings.supply {
+                Some(supply) if self[provider].image.is_stand_in => supply.lacks(self.system.platform, version),
+                _ => offered.has_definitions && !offered.defines(version),
+            };
+            let missing = needs.iter().filter(|need| !need.is_weak && lacks(&need.name));
             errors.extend(missing.map(|need| LoadError::MissingVersion {
                 object,
                 provider,

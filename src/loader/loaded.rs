@@ -32,6 +32,8 @@ pub struct Object {
     pub needs: Vec<Option<ObjectId>>,
     /// Whether it needs a driver library that was only assumed to exist.
     pub assumes_driver: bool,
+    /// The same for any other library of the system.
+    pub(super) assumes_library: bool,
     /// Where its symbols are looked up, as things stood when it was relocated.
     pub(super) scope: Option<Arc<[ObjectId]>>,
     pub(super) looks_in_itself_first: bool,

@@ -15,6 +15,7 @@ mod loaded;
 mod process;
 mod search;
 mod suppliers;
+mod supply;
 mod system;
 mod tls;
 
@@ -30,6 +31,7 @@ pub use libc::Flavor;
 pub use loaded::{Found, ObjectId};
 pub use process::Process;
 pub use suppliers::SupplierCache;
+pub use supply::Supply;
 pub use system::{Settings, System};
 
 use crate::elf::{Defect, Platform};

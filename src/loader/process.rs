@@ -223,6 +223,10 @@ impl Process {
                 {
                     self.object_mut(object).assumes_driver = true;
                 }
+                Err(_) if image.is_stand_in => {}
+                Err(LoadError::MissingLibrary { .. }) if self.system.assumes(name) => {
+                    self.object_mut(object).assumes_library = true;
+                }
                 Err(error) if !dependency.is_optional => errors.push(error),
                 _ => {}
             }
@@ -242,11 +246,13 @@ impl Process {
         if is_musl && MUSL_RESERVED.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())) {
             return Ok(self.loader);
         }
-        if let Some(object) = self.answering_to(id) {
+        let is_withheld = parent.is_none_or(|parent| !self[parent].image.is_stand_in) && self.system.withholds(name);
+        if let Some(object) = self.answering_to(id).filter(|&object| !(is_withheld && self[object].image.is_stand_in)) {
             return Ok(object);
         }
         let (mut foreign, mut denied) = (Vec::new(), None);
         let answer = self.search(searcher, id, name, |found, path, candidate| match candidate {
+            Candidate::Usable(image) if is_withheld && image.is_stand_in => None,
             Candidate::Usable(image) => Some(Ok((image, found))),
             // A file that may not be read is passed over, and is the error only if no other is found.
             Candidate::Unusable(defect) if self.system.is_denied(&defect) => {
@@ -314,6 +320,7 @@ impl Process {
             found,
             needs,
             assumes_driver: false,
+            assumes_library: false,
             scope: None,
             looks_in_itself_first: false,
             lazy_calls: Vec::new(),

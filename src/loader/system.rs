@@ -15,6 +15,7 @@ use super::image::{Candidate, Folder, Image, NameId};
 use super::ld_cache::LdCache;
 use super::ldconfig;
 use super::libc::Libc;
+use super::supply::Supply;
 use crate::elf::{Defect, ElfFile, Platform, Rejected, Store};
 use crate::files::{Files, Gap, Node, OrGap};
 use crate::machine::Machine;
@@ -36,6 +37,7 @@ pub struct Settings {
     /// Whether the library path, and the list of preloads, may have entries that are not known.
     pub has_unknown_path: bool,
     pub has_unknown_preloads: bool,
+    pub supply: Option<Arc<Supply>>,
 }
 
 impl Settings {
@@ -127,11 +129,14 @@ impl System {
             .open(files, &loader_path)
             .map_err(|rejected| format!("its loader {} {}", loader_path.display(), rejected.defect))?;
         let mut gaps = Vec::new();
-        let libc = Libc::read(files, &loader_path, &file, &mut gaps);
+        let mut libc = Libc::read(files, &loader_path, &file, &mut gaps);
+        let release = settings.supply.as_ref().and_then(|supply| supply.release.as_ref());
+        libc.version = release.map(|release| release.glibc.clone()).or(libc.version);
         let is_glibc = libc.flavor == Flavor::Glibc;
         let cache = if is_glibc { LdCache::read(files).or_gap(&mut gaps) } else { LdCache::default() };
         let has_unknown_places = !gaps.is_empty();
-        let preload_file = is_glibc.then(|| files.optional_text("/etc/ld.so.preload".as_ref()).or_gap(&mut gaps));
+        let preload_file = (is_glibc && release.is_none())
+            .then(|| files.optional_text("/etc/ld.so.preload".as_ref()).or_gap(&mut gaps));
         let cpu_level = if platform == Platform::X86_64 { machine.cpu_level() } else { None };
         Ok(Arc::new(Self {
             files: files.clone(),
@@ -159,6 +164,15 @@ impl System {
             names: Memo::default(),
             name_count: AtomicU32::new(0),
         }))
+    }
+
+    /// Whether a library that the target asks for, and that is not found, is taken to be there.
+    pub fn assumes(&self, name: &OsStr) -> bool {
+        self.settings.supply.as_ref().is_some_and(|supply| supply.assumes(name))
+    }
+
+    pub fn withholds(&self, name: &OsStr) -> bool {
+        self.settings.supply.as_ref().is_some_and(|supply| supply.withholds(name))
     }
 
     pub(super) fn is_musl(&self) -> bool {
@@ -203,9 +217,11 @@ impl System {
         };
         let soname = if self.is_musl() { None } else { file.dynamic.soname.as_deref() };
         let names = [Some(path.as_os_str()), soname];
+        let location = self.files.entry_path(path);
         Arc::new(Image {
             path: path.to_owned(),
-            location: self.files.entry_path(path),
+            is_stand_in: self.settings.supply.as_ref().is_some_and(|supply| supply.stands_in(&location)),
+            location,
             names: names.into_iter().flatten().map(|name| self.intern(name)).collect(),
             requests: file.needed().map(request).collect(),
             search_path: OnceLock::new(),

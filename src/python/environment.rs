@@ -12,10 +12,10 @@ use super::natives::{Native, NativeId, PackageId};
 use super::requirement::{MarkerValues, Requirement};
 use super::search_path::SearchPath;
 use super::wheel::WheelName;
-use super::{Distribution, Focus, Installer, Interpreter, RecordEntry, Running, metadata};
+use super::{Distribution, Focus, Installer, Interpreter, RecordEntry, Running, StandIn, metadata};
 use crate::elf::{ElfFile, Name, Store};
 use crate::files::{Files, Gap};
-use crate::knowledge::{self, Recipe, Version};
+use crate::knowledge::{self, Recipe, Release, Version};
 use crate::machine::Machine;
 use crate::memo::Memo;
 use crate::text;
@@ -55,6 +55,9 @@ pub struct Environment {
     /// Whether the target is a whole tree of programs and libraries, and not a single one.
     pub is_tree: bool,
     pub running: Option<Running>,
+    /// The system that is only named, on which it is judged.
+    pub release: Option<Release>,
+    pub(super) stand_in: Option<StandIn>,
     pub finder: Finder,
     pub focus: Focus,
     /// The folder of the project that is being checked.
@@ -92,6 +95,8 @@ impl Environment {
             host: layout.host.clone(),
             is_tree: layout.is_tree,
             running: layout.running.clone(),
+            release: layout.release.clone(),
+            stand_in: layout.stand_in,
             focus: layout.focus.clone(),
             project: layout.project.clone(),
             gutted: Vec::new(),

@@ -6,6 +6,7 @@ use super::Interpreter;
 use super::requirement::Requirement;
 use super::wheel::WheelName;
 use crate::files::Gap;
+use crate::knowledge::Release;
 
 /// Where a target's files are.
 #[derive(Clone, Default)]
@@ -30,6 +31,9 @@ pub struct Layout {
     /// The folder of the application that is started, which may hold extensions that were built in place.
     pub application: Option<PathBuf>,
     pub running: Option<Running>,
+    /// The system that is only named, on which it is judged.
+    pub release: Option<Release>,
+    pub stand_in: Option<StandIn>,
     pub focus: Focus,
     /// Distributions that come from wheels, and are not really installed.
     pub wheels: Vec<WheelName>,
@@ -37,6 +41,15 @@ pub struct Layout {
     pub project: Option<PathBuf>,
     /// What could not be read while the target was recognised.
     pub gaps: Vec<Gap>,
+}
+
+/// Why this machine's interpreter stands in for the system's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StandIn {
+    /// The system has none of that release.
+    SameRelease,
+    /// Neither has one, so this machine's is given the release and the suffixes that the packages are built for.
+    OtherRelease,
 }
 
 /// What a running process has loaded. All paths are real.

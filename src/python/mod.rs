@@ -25,6 +25,7 @@ pub mod requirement;
 mod search_path;
 mod sites;
 mod suffixes;
+mod supply;
 mod tags;
 pub mod wheel;
 
@@ -33,7 +34,7 @@ pub use distribution::{Distribution, Installer, RecordEntry};
 pub use environment::{Environment, Gutted, Package};
 pub use finder::{Finder, Module, StartUpLine};
 pub use interpreter::Interpreter;
-pub use layout::{Focus, Layout, Running};
+pub use layout::{Focus, Layout, Running, StandIn};
 pub use leftovers::Rewrapped;
 pub use names::{is_identifier, is_public, is_tagged_extension, is_test_folder, is_within, resolve_name};
 pub use natives::{Kind, Native, NativeId, PackageId, is_extension};

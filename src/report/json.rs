@@ -56,11 +56,14 @@ fn shared_fixes(target: &Checked) -> impl Iterator<Item = Value> {
 
 fn judged(target: &Checked) -> Value {
     let environment = target.found_at.as_ref().map(|prefix| prefix.to_string_lossy());
-    json!({"target": target.given, "environment": environment, "description": target.description, "launch": target.launch})
+    json!({"target": target.given, "environment": environment, "description": target.description, "launch": target.launch, "system": target.system, "needed": target.needed})
 }
 
 fn finding(report: &Report, target: &Checked, finding: &Finding, explains_log: bool) -> Value {
     let mut value = described(&target.given, target.found_at.as_deref(), finding);
+    if let Some(system) = &target.system {
+        value["system"] = system.clone().into();
+    }
     if report.log.is_some() {
         value["explains_log"] = explains_log.into();
     }

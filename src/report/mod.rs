@@ -10,6 +10,7 @@ mod github;
 pub mod graph;
 pub mod html;
 mod json;
+pub mod needs;
 pub mod rules;
 mod sarif;
 pub mod text;
@@ -74,6 +75,10 @@ pub struct Checked {
     pub found_at: Option<PathBuf>,
     /// Where the settings of its process came from, in words and in order.
     pub launch: Vec<String>,
+    /// The system of `--on`, as it was given.
+    pub system: Option<String>,
+    /// The libraries that it must have, if it is only named.
+    pub needed: Vec<String>,
     pub replacements: Vec<Replacement>,
     pub findings: Vec<Finding>,
     /// How well each of the first findings explains the crash log. The others do not.
@@ -174,9 +179,18 @@ impl Report {
             unchecked.take(self.doubts.len()).collect::<Vec<_>>()
         };
         listed.extend(self.targets.iter().filter_map(|target| changes::replacements(&target.replacements)));
+        for target in self.targets.iter().filter(|target| !target.needed.is_empty()) {
+            let (names, system) = (crate::text::list(&target.needed, 12), target.system.as_deref().unwrap_or_default());
+            listed.push(format!(
+                "{} may need {names} on {system}; `abilint needs` says which are required.",
+                target.given
+            ));
+        }
         listed.extend(self.change.iter().flat_map(Change::lines));
         // The user did not name these, so each is named here, even if it passed.
-        if self.targets.len() > 1 && self.targets.iter().any(|target| target.found_at.is_some()) {
+        if self.targets.len() > 1
+            && self.targets.iter().any(|target| target.found_at.is_some() || target.system.is_some())
+        {
             listed.extend(self.targets.iter().map(|target| {
                 let part = if target.unchecked.is_empty() { "" } else { " in the checked part" };
                 format!("{}: {}{part}", target.title(), self.tally(&target.findings))

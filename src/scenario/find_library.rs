@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
+use crate::knowledge;
 use crate::loader::{Candidate, Flavor, ObjectId};
 
 impl Session<'_> {
@@ -25,8 +26,17 @@ impl Session<'_> {
             .find(|path| files.is_file(path));
         let cached =
             || if files.is_file("/sbin/ldconfig".as_ref()) { system.cached_name(&format!("lib{name}.")) } else { None };
-        if let Some(found) = in_prefix.map(|path| path.to_string_lossy().into_owned()).or_else(cached) {
+        let supplied = || cached().filter(|found| !system.withholds(found.as_ref()));
+        if let Some(found) = in_prefix.map(|path| path.to_string_lossy().into_owned()).or_else(supplied) {
             return vec![Some(found)];
+        }
+        if system.settings.supply.as_ref().is_some_and(|supply| supply.own.is_some()) {
+            let soname = knowledge::system().holding(&linked).map(|library| library.soname(&linked).to_owned());
+            return match soname {
+                Some(soname) if system.assumes(soname.as_ref()) => vec![Some(soname)],
+                None if system.assumes(linked.as_ref()) => vec![None, Some(linked)],
+                _ => vec![None],
+            };
         }
         if system.has_unknown_places {
             return Vec::new();

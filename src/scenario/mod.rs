@@ -27,6 +27,7 @@ mod running;
 mod session;
 mod simulator;
 mod steps;
+mod taken;
 mod traits;
 mod unresolved;
 
@@ -38,3 +39,4 @@ pub use runner::Runner;
 pub use session::Refuser;
 pub use simulator::{FileFacts, Remembered, Simulator};
 pub use steps::{Declared, Scenario, Shared, Step, Why};
+pub use taken::Taken;

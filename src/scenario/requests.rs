@@ -266,7 +266,9 @@ impl Session<'_> {
         let caller = environment.extension(through).and_then(|id| self.run.process.named(&environment.native(id).path));
         let outcome = self.run.process.dlopen(name.as_ref(), mode, caller.unwrap_or(ObjectId::PROGRAM));
         let is_unknown = knowledge::cuda().driver.provides_library(text::file_name(name.as_ref()).as_ref().as_ref());
-        if is_unknown && outcome.as_ref().is_err_and(|failure| super::run::is_absent(failure)) {
+        let is_assumed = self.run.process.system.assumes(name.as_ref());
+        if (is_unknown || is_assumed) && outcome.as_ref().is_err_and(|failure| super::run::is_absent(failure)) {
+            self.run.assumed_libraries.extend(is_assumed.then(|| (name.to_owned(), self.maker.package)));
             return Reply::default();
         }
         let subject = outcome.as_ref().ok().and_then(|opened| at(&self.run.process[opened.root].image.location));

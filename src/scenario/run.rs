@@ -33,6 +33,8 @@ pub struct Run {
     pub absent: Vec<(String, String)>,
     /// The places that import a module which may be of any package, since its name could not be worked out.
     pub open_imports: Vec<Gap>,
+    /// The libraries that were opened by name and taken to be the system's, each with the package that asked.
+    pub(super) assumed_libraries: Vec<(String, Option<PackageId>)>,
     /// Whether its script opens windows.
     pub opens_windows: bool,
     /// The variables that `rules/` says its packages have set.
@@ -207,6 +209,7 @@ impl Run {
             assumptions: Vec::new(),
             absent: Vec::new(),
             open_imports: Vec::new(),
+            assumed_libraries: Vec::new(),
             opens_windows: false,
             variables: Vec::new(),
         }

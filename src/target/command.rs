@@ -97,7 +97,7 @@ impl Target {
 }
 
 /// The folder in which a program was installed with its libraries, unless other software shares it.
-fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> {
+pub(super) fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> {
     let places = &knowledge::programs().places;
     let folder = program.parent()?;
     let tree = if folder.ends_with("bin") || folder.ends_with("sbin") { folder.parent()? } else { folder };

@@ -2,6 +2,7 @@
 
 mod command;
 mod declared;
+mod destination;
 mod discover;
 mod hints;
 mod host;
@@ -23,7 +24,7 @@ use std::sync::Arc;
 
 pub use declared::{declared, declared_earlier};
 pub use project_environment::environment as project_environment;
-pub use root::{Root, inside};
+pub use root::{Destination, Root, inside};
 pub use start::default;
 
 use crate::elf::Store;
@@ -39,6 +40,7 @@ pub struct Target {
     /// It has the variables of `launch`.
     pub machine: Arc<Machine>,
     pub launch: Arc<Launch>,
+    pub destination: Option<Arc<Destination>>,
     pub store: Arc<Store>,
     pub layout: Layout,
     pub description: String,

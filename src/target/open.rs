@@ -111,7 +111,7 @@ impl Target {
             let folders = wheels::unpack(&mut target, given, options.progress)?;
             let paths = target.elf_files(&folders, &[], options).map_err(about)?;
             target.tree(&folders, paths, options).map_err(about)?;
-        } else if root.files.is_native()
+        } else if (root.files.is_native() || root.files.has_copies())
             && let Some(packed) = Root::of_target(given, options)?
         {
             return Self::in_packed(root, given, packed, options, wants_one).map_err(about);
@@ -134,6 +134,9 @@ impl Target {
         wants_one: bool,
     ) -> Result<Vec<Self>, String> {
         let archive = match packed {
+            Packed::Root(_) if root.destination.is_some() => {
+                return Err("it is a system of its own, and cannot be copied to another with --on".to_owned());
+            }
             Packed::Root(own) => return Self::in_root(&own, given, options, wants_one),
             Packed::Archive(archive) => archive,
         };
@@ -270,7 +273,12 @@ impl Target {
     }
 
     pub(super) fn root(&self) -> Root {
-        Root { files: self.files.clone(), machine: self.machine.clone(), launch: self.launch.clone() }
+        Root {
+            files: self.files.clone(),
+            machine: self.machine.clone(),
+            launch: self.launch.clone(),
+            destination: self.destination.clone(),
+        }
     }
 
     pub(super) fn empty(root: &Root) -> Self {
@@ -279,7 +287,11 @@ impl Target {
             machine: root.machine.clone(),
             launch: root.launch.clone(),
             store: Arc::default(),
-            layout: Layout::default(),
+            destination: root.destination.clone(),
+            layout: Layout {
+                release: root.destination.as_ref().and_then(|system| system.release.clone()),
+                ..Layout::default()
+            },
             description: String::new(),
             found_at: None,
             found_in: None,
@@ -312,6 +324,7 @@ impl Target {
             self.description += &format!(" with {}", text::count(self.layout.wheels.len(), "wheel"));
         }
         self.layout.project = options.project.clone();
+        self.add_destination();
         Ok(self)
     }
 }

@@ -80,12 +80,16 @@ impl Target {
             Some(python) if options.python.is_none() => self.layout.interpreter = Some(python),
             _ => {
                 self.use_python(options)?;
-                self.layout.sites = vec![site.clone()];
+                if options.python.is_none() {
+                    self.fit_python_to(&site);
+                }
+                self.layout.sites = self.layout.interpreter.iter().map(|_| site.clone()).collect();
                 // Wheels given with --with go where the target's own packages are.
                 self.layout.interpreter.iter_mut().for_each(|python| python.install_folder = site.clone());
             }
         }
-        self.description = format!("packages on {}", self.python_name());
+        self.description =
+            self.layout.interpreter.as_ref().map_or("packages".to_owned(), |python| format!("packages on {python}"));
         self.layout.focus = Focus::Under(vec![focus]);
         Ok(())
     }
@@ -96,7 +100,7 @@ impl Target {
             && !matches!(rejected.defect, Defect::CutShort { .. } | Defect::LfsPointer | Defect::Malformed(_))
         {
             let is_text = matches!(rejected.defect, Defect::NotElf(_));
-            let hint = is_text.then(|| hints::instead_of_file(&self.files, &path, given)).flatten();
+            let hint = is_text.then(|| hints::instead_of_file(&self.root(), &path, given)).flatten();
             return Err(hint.unwrap_or_else(|| format!("it {}", rejected.defect)));
         }
         let is_library = text::is_library_name(text::file_name(&path).as_bytes());

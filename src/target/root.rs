@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::{Error, Options};
 use crate::files::{self, Choice, Files, Saved};
+use crate::knowledge::Release;
 use crate::launch::Launch;
 use crate::machine::{Machine, Running};
 use crate::timing;
@@ -20,6 +21,17 @@ pub struct Root {
     /// It has the variables of `launch`.
     pub machine: Arc<Machine>,
     pub launch: Arc<Launch>,
+    pub destination: Option<Arc<Destination>>,
+}
+
+/// The system of `--on`.
+pub struct Destination {
+    /// As it was given.
+    pub name: String,
+    /// If it is only named, the files are this machine's.
+    pub(super) release: Option<Release>,
+    /// The prefixes of the virtual environments for which it has no Python.
+    pub(super) stand_ins: Vec<PathBuf>,
 }
 
 /// What a target holds, if it is an archive or a whole system.
@@ -59,6 +71,11 @@ impl Root {
         files.list(&folder).unwrap_or_default()
     }
 
+    /// Whether a path of this machine exists, with or without the name of an image after it.
+    pub(super) fn names_a_file(given: &Path) -> bool {
+        split_name(given).0.exists()
+    }
+
     pub(super) fn of_target(given: &Path, options: &Options) -> Result<Option<Packed>, Error> {
         let is_unpacked =
             || Files::under(given).is_ok_and(|files| files.root() != Some(Path::new("/")) && is_system(&files));
@@ -70,13 +87,13 @@ impl Root {
 
     fn new(files: Files, machine: Machine) -> Self {
         let launch = Arc::new(Launch::inherited(&files, &machine));
-        Self { files: Arc::new(files), machine: Arc::new(machine), launch }
+        Self { files: Arc::new(files), machine: Arc::new(machine), launch, destination: None }
     }
 
     /// The same system, for a process that is started in another way.
     pub(super) fn launched(&self, launch: Launch) -> Self {
         let machine = Arc::new(launch.machine(&self.files, &self.machine));
-        Self { files: self.files.clone(), machine, launch: Arc::new(launch) }
+        Self { machine, launch: Arc::new(launch), ..self.clone() }
     }
 
     /// The same system, with no file kept from view by its mode.

@@ -68,7 +68,7 @@ impl Target {
             let kernel = options
                 .script
                 .as_ref()
-                .filter(|_| options.pid.is_none())
+                .filter(|_| options.pid.is_none() && self.destination.is_none())
                 .and_then(|script| self.kernel(script, &python));
             // A kernelspec outside the environment is that of a server which runs in another, and activates nothing.
             let is_own_kernel = kernel.as_ref().is_none_or(|kernel| kernel.path.starts_with(&python.prefix));

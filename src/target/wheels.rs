@@ -44,7 +44,8 @@ pub fn install(target: &mut Target, sources: &[PathBuf], progress: Option<Progre
         python.platform,
         program.as_ref().and_then(|file| file.interpreter.as_deref()),
     );
-    let pip = Pip::of(&target.files, &python, system.ok().and_then(|system| system.libc.version.clone()));
+    let named = target.layout.release.as_ref().map(|release| release.glibc.clone());
+    let pip = Pip::of(&target.files, &python, named.or_else(|| system.ok()?.libc.version.clone()));
     let (mut wheels, mut refused) = (Vec::new(), Vec::new());
     for source in sources {
         let (files, place) = locate(&target.files, source);

@@ -27,6 +27,8 @@ pub struct Verdict {
     pub gaps: Vec<Gap>,
     /// What was taken to be so, in the same way.
     pub assumptions: Vec<Assumption>,
+    /// The libraries that a system which is only named must have, sorted. Each is among the gaps.
+    pub needed: Vec<String>,
     /// How many processes were simulated.
     pub scenarios: usize,
 }
@@ -39,8 +41,11 @@ impl Verdict {
             all.findings.extend(part.findings);
             all.gaps.extend(part.gaps);
             all.assumptions.extend(part.assumptions);
+            all.needed.extend(part.needed);
             all.scenarios += part.scenarios;
         }
+        all.needed.sort();
+        all.needed.dedup();
         all.assumptions.sort();
         all.assumptions.dedup_by(|a, b| a.path == b.path);
         Self { findings: merge::by_cause(all.findings), gaps: Gap::sorted(all.gaps), ..all }

@@ -60,9 +60,12 @@ fn an_overwrite_is_not_blamed_if_the_lost_file_was_of_the_wrong_release_too() {
 #[test]
 fn a_conda_environment_is_offered_the_package_of_conda_forge() {
     let sandbox = Sandbox::with("venv; broken codes libzbar.so.0");
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install libzbar0"]);
+    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0"]);
     sandbox.ok("mkdir env/conda-meta");
-    assert_eq!(commands(&sandbox, "env"), ["conda install -p ./env -c conda-forge zbar", "apt-get install libzbar0"]);
+    assert_eq!(
+        commands(&sandbox, "env"),
+        ["conda install -p ./env -c conda-forge zbar", "apt-get install -y --no-install-recommends libzbar0"]
+    );
     sandbox.ok("write env/conda-meta/history '# cmd: conda create' '# cmd: /opt/bin/micromamba install numpy'");
     assert_eq!(commands(&sandbox, "env")[0], "micromamba install -p ./env -c conda-forge zbar");
 }
@@ -81,10 +84,17 @@ fn a_system_package_is_for_the_targets_own_distribution() {
         program root/known 'int main(void) {}' absent/libzbar.so.0; program root/rare 'int main(void) {}' absent/librare.so.3",
     );
     let inside = |command: &str| [format!("chroot {} {command}", sandbox.path("root"))];
-    assert_eq!(commands(&sandbox, "/known --root root"), inside("sh -c 'apt-get update && apt-get install libzbar0'"));
+    assert_eq!(
+        commands(&sandbox, "/known --root root"),
+        inside("sh -c 'apt-get update && apt-get install -y --no-install-recommends libzbar0'")
+    );
     sandbox.check("/rare --root root").prints("apt-file search /librare.so.3");
     for (release, known, rare) in [
-        ("'ID=\"rocky\"' 'ID_LIKE=\"rhel centos\"'", "dnf install zbar-libs", "dnf install 'librare.so.3()(64bit)'"),
+        (
+            "'ID=\"rocky\"' 'ID_LIKE=\"rhel centos\"'",
+            "dnf install -y zbar-libs",
+            "dnf install -y 'librare.so.3()(64bit)'",
+        ),
         ("ID=alpine", "apk add libzbar", "apk add so:librare.so.3"),
     ] {
         sandbox.ok(&format!("write root/etc/os-release {release}"));
@@ -102,11 +112,16 @@ fn findings_with_one_cure_end_the_report_with_one_command() {
     let sandbox =
         Sandbox::with("venv; broken codes libzbar.so.0; broken sound libportaudio.so.2; broken odd libodd.so.1");
     let report = sandbox.run("USER=ada abilint env").exits(1).stdout;
-    assert!(report.ends_with("One command for 2 errors:\n  sudo apt-get install libzbar0 libportaudio2\n"), "{report}");
+    assert!(
+        report.ends_with(
+            "One command for 2 errors:\n  sudo apt-get install -y --no-install-recommends libzbar0 libportaudio2\n"
+        ),
+        "{report}"
+    );
     let shared = &sandbox.check("env").json()["shared_fixes"][0];
     assert_eq!(
         (text(&shared["command"]), list(&shared["fingerprints"]).len()),
-        ("apt-get install libzbar0 libportaudio2", 2)
+        ("apt-get install -y --no-install-recommends libzbar0 libportaudio2", 2)
     );
 }
 
@@ -235,7 +250,7 @@ fn a_module_that_opens_several_libraries_gets_one_command_for_all() {
         r#"venv; write $SITE/player.py 'import ctypes' 'for name in "libzbar.so.0", "libc.so.6", "libportaudio.so.2": ctypes.CDLL(name)'
         record player 1.0 player.py"#,
     );
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install libzbar0 libportaudio2"]);
+    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0 libportaudio2"]);
 }
 
 #[test]
@@ -287,5 +302,5 @@ fn a_headless_build_is_offered_unless_another_package_requires_the_full_one() {
         Sandbox::with("venv; broken cv2 libzbar.so.0; rm -r $SITE/*.dist-info; record opencv-python 4.10 cv2");
     assert!(commands(&sandbox, "env")[1].ends_with("install opencv-python-headless==4.10"));
     sandbox.ok("write $SITE/app.py; REQUIRES=opencv-python record app 1.0 app.py");
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install libzbar0"]);
+    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0"]);
 }

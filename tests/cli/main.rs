@@ -41,6 +41,7 @@ mod sandbox;
 mod sharing;
 mod since;
 mod snapshot;
+mod systems;
 mod tags;
 mod targets;
 mod trials;

@@ -148,7 +148,7 @@ fn the_commands_of_fixes_act_inside_the_root() {
     sandbox
         .run("abilint --root root /usr")
         .exits(1)
-        .prints(&format!("{chroot}sh -c 'apt-get update && apt-get install libgomp1'"));
+        .prints(&format!("{chroot}sh -c 'apt-get update && apt-get install -y --no-install-recommends libgomp1'"));
     sandbox.ok("truncate -s 100 root/usr/lib/python3.12/site-packages/codec.*.so");
     sandbox.run("abilint --root root /usr").exits(1).prints(&format!("{chroot}pip --python /usr/bin/python3.12"));
 }

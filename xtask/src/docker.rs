@@ -78,7 +78,10 @@ fn dockerfile(shell: &Shell, service: &str, text: &str) -> Result<()> {
     let build = format!("docker build -t {service} {service}");
     fs::write(context.join("Dockerfile"), text)?;
     let output = shell.expect(1, &build)?;
-    ensure!(output.contains(MISSING) && output.contains("apt-get install libgomp1"), "it stopped otherwise:\n{output}");
+    ensure!(
+        output.contains(MISSING) && output.contains("apt-get install -y --no-install-recommends libgomp1"),
+        "it stopped otherwise:\n{output}"
+    );
     let fixed = format!("RUN apt-get update && apt-get install -y libgomp1\n{SYSTEM_PACKAGES}");
     fs::write(context.join("Dockerfile"), text.replace(SYSTEM_PACKAGES, &fixed))?;
     shell.expect(0, &build)?;
@@ -98,7 +101,7 @@ fn removed_library(shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The commands that abilint gives for a list of packages must make a wheelhouse, and check it.
+/// The commands that abilint gives for a list of packages must install them in a folder, and check that.
 fn lock_files(shell: &Shell) -> Result<()> {
     shell.expect(0, "cd worker; uv export --quiet --frozen --no-emit-workspace --output-file pylock.toml")?;
     for list in ["api/requirements.txt", "worker/uv.lock", "worker/pylock.toml"] {
@@ -106,7 +109,10 @@ fn lock_files(shell: &Shell) -> Result<()> {
         let (_, commands) = advice.split_once("check that: ").with_context(|| format!("no commands in: {advice}"))?;
         shell.expect(
             0,
-            &format!("rm -rf wheelhouse; {} --fail-on never; ls wheelhouse/lightgbm-4.5.0-*", commands.trim()),
+            &format!(
+                "rm -rf abilint-packages; {} --fail-on never; ls -d abilint-packages/lightgbm-4.5.0.*",
+                commands.trim()
+            ),
         )?;
     }
     Ok(())

@@ -85,6 +85,8 @@ enum Task {
     },
     /// Start a real kernel, an activated conda environment and an image as its user, and compare; needs root
     Launches,
+    /// Compare --on and `needs` with real Debian roots and the roots of the built corpus; needs root and the network
+    Systems,
     /// Compare the verdicts on popular wheels with auditwheel's and abi3audit's, and time all three
     Auditors,
     /// Write the tables of rules/ that follow auditwheel and CPython
@@ -115,6 +117,7 @@ fn run(Cli { abilint, task }: Cli) -> Result<()> {
         Task::Libtorch(args) => libtorch::run(&abilint.optimised()?, &args),
         Task::Programs { trees } => survey(&abilint.optimised()?, "programs.py", &trees),
         Task::Launches => survey(&abilint.optimised()?, "launches.py", &[]),
+        Task::Systems => survey(&abilint.optimised()?, "systems.py", &[]),
         Task::Auditors => auditors::run(&abilint.shipped()?),
         Task::Tables(args) => tables::run(&args),
         Task::Floor { folder } => bench::floor::run(&folder),

@@ -10,7 +10,7 @@ use super::RULE;
 use super::needs::{self, Limit};
 use crate::checks::{Cause, Context, Edit, Fault, Harm};
 use crate::elf::{ElfFile, Name};
-use crate::knowledge::{self, Allowed, PolicyFamily};
+use crate::knowledge::{self, Allowed, PolicyFamily, Release};
 use crate::python::{Native, Package, PlatformTag};
 use crate::text;
 
@@ -66,15 +66,12 @@ impl Member<'_> {
     /// A fault for each series of versions, with the tag that would allow it.
     fn versions(&self, tag: &PlatformTag) -> Vec<(Allowed, Fault)> {
         let (policies, architecture) = (knowledge::policies(), self.file.platform.to_string());
-        let governing = policies.governing(tag.family, &tag.release);
+        let oldest = Release::manylinux(tag.release.clone());
         let above = |name: &str| match knowledge::glibc().release(name) {
             // A file for glibc in a musllinux wheel is reported for its libraries.
-            _ if tag.family != PolicyFamily::Manylinux => None,
-            Some(release) => (release.release() > tag.release.release()).then_some(Allowed::From(release)),
-            None => {
-                let limit = Allowed::From(governing?.clone());
-                policies.version(tag.family, &architecture, name).filter(|allowed| *allowed > limit)
-            }
+            _ if tag.family != PolicyFamily::Manylinux || !oldest.lacks(&architecture, name) => None,
+            Some(release) => Some(Allowed::From(release)),
+            None => policies.version(tag.family, &architecture, name),
         };
         let is_systems =
             |library: &str| !self.is_bundled(library) && (is_loader(library) || self.is_ever_allowed(tag, library));

@@ -1,0 +1,65 @@
+//! Where the target ends and the system begins.
+
+use std::path::{Path, PathBuf};
+
+use super::{Environment, StandIn};
+use crate::loader::Supply;
+use crate::{knowledge, text};
+
+impl Environment {
+    /// What the system is taken to supply, if not all of its files are at hand.
+    pub fn supply(&self) -> Option<Supply> {
+        match (&self.release, self.stand_in) {
+            (Some(release), _) => Some(Supply { release: Some(release.clone()), ..self.supply_of_any_system() }),
+            (None, Some(_)) => Some(Supply { own: None, ..self.supply_of_any_system() }),
+            (None, None) => None,
+        }
+    }
+
+    /// A system that has whatever library and version the target does not bring itself.
+    pub fn supply_of_any_system(&self) -> Supply {
+        let places = &knowledge::programs().places;
+        let is_conda = |prefix: &Path| self.files.is_folder(&prefix.join(&places.prefix_mark));
+        let (mut own, mut stand_ins, mut own_names) = (Vec::new(), Vec::new(), Vec::new());
+        match &self.interpreter {
+            Some(python) if is_conda(&python.prefix) && python.program.starts_with(&python.prefix) => {
+                own.push(python.prefix.clone())
+            }
+            Some(python) => {
+                stand_ins.extend([python.program.clone(), python.extension_folder()]);
+                stand_ins.extend(python.shared_library(&self.files).map(|path| self.files.entry_path(&path)));
+                own.extend(Some(python.prefix.clone()).filter(|prefix| !python.standard_library.starts_with(prefix)));
+            }
+            None => {}
+        }
+        for (_, package) in self.packages().filter(|(_, package)| !package.is_standard_library) {
+            for native in package.natives.iter().map(|&id| self.native(id)) {
+                let place =
+                    if package.is_installed { native.location.parent() } else { self.tree_around(&native.location) };
+                own.push(place.unwrap_or(&native.location).to_owned());
+                own_names.push(native.name());
+            }
+            let recorded = package.distribution.files.iter().map(|file| text::file_name(&file.path).into_owned());
+            own_names.extend(recorded.filter(|name| text::is_library_name(name.as_bytes())));
+        }
+        own.sort();
+        own.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
+        own_names.sort();
+        let is_other_python = self.stand_in == Some(StandIn::OtherRelease);
+        Supply { stand_ins, own: Some(own), own_names, is_other_python, ..Supply::default() }
+    }
+
+    /// The folder that a loose file was installed in with its libraries, unless other software shares that.
+    fn tree_around<'p>(&self, file: &'p Path) -> Option<&'p Path> {
+        let places = &knowledge::programs().places;
+        let folder = file.parent()?;
+        let tree = if ["bin", "sbin", "lib", "lib64"].iter().any(|name| folder.ends_with(name)) {
+            folder.parent()?
+        } else {
+            folder
+        };
+        let is_shared = places.shared.iter().any(|shared| shared == tree)
+            || places.system.iter().any(|system| tree.starts_with(system));
+        (!is_shared).then_some(tree)
+    }
+}

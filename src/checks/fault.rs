@@ -164,6 +164,8 @@ pub struct Fault {
     pub variant_of: Option<(String, String)>,
     /// A SONAME or a runtime of which two packages bring different copies. All the clashes over one are one finding.
     pub contested: Option<String>,
+    /// A file that takes calls meant for others. All that it may do to them on use is one finding.
+    pub captor: Option<PathBuf>,
     /// Paths, and the names of libraries that were not found.
     pub objects: Vec<PathBuf>,
     /// In a conflict, the file whose package is the one to do without.
@@ -203,6 +205,7 @@ impl Fault {
             causes: vec![cause],
             variant_of: None,
             contested: None,
+            captor: None,
             objects: Vec::new(),
             culprit: None,
             symbols: Vec::new(),

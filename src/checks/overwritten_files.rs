@@ -175,6 +175,18 @@ fn overwritten(context: &Context) -> Vec<Fault> {
             disputes.entry(packages).or_default().push(path);
         }
     }
+    // Three builds of one thing need not all have each file, and are still one dispute.
+    let parties: Vec<Vec<PackageId>> = disputes.keys().cloned().collect();
+    for packages in &parties {
+        let has_all =
+            |others: &&Vec<PackageId>| others[0] == packages[0] && packages.iter().all(|one| others.contains(one));
+        if let Some(most) =
+            parties.iter().filter(has_all).max_by_key(|others| others.len()).filter(|most| most.len() > packages.len())
+        {
+            let paths = disputes.remove(packages).unwrap_or_default();
+            disputes.entry(most.clone()).or_default().extend(paths);
+        }
+    }
     let report = |(packages, paths): (Vec<PackageId>, Vec<&Path>)| {
         let names: Vec<_> = paths.iter().map(|path| text::file_name(path)).collect();
         let message = format!(

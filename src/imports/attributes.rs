@@ -30,6 +30,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn attribute(&mut self, object: &Value<'a>, name: &str) -> Eval<Value<'a>> {
         self.each_alternative(object, |this, object| match this.find_attribute(object, name)? {
             Lookup::Found(value) => Ok(value),
+            Lookup::Perhaps(Value::Named(path)) if is_logging_function(&path) => Ok(Value::Named(path)),
             Lookup::Perhaps(value) => {
                 this.may_fail(Some("AttributeError"));
                 Ok(value)
@@ -383,6 +384,12 @@ pub(super) fn changed_property<'a>(property: &Descriptor<'a>, method: &str, func
     let getter = if method == "getter" { &function } else { getter };
     let setter = if method == "setter" { &function } else { setter };
     Value::Descriptor(Rc::new(Descriptor::Property { getter: getter.clone(), setter: setter.clone() }))
+}
+
+/// Every release has these, on the module and on each logger. Code often calls one between a load and its `return`.
+fn is_logging_function(path: &str) -> bool {
+    let name = path.strip_prefix("logging.").map(|rest| rest.trim_start_matches("getLogger."));
+    matches!(name, Some("getLogger" | "debug" | "info" | "warning" | "error" | "exception" | "critical" | "log"))
 }
 
 fn named<'a>(path: &str, name: &str) -> Value<'a> {

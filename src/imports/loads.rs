@@ -78,7 +78,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let reply = self.loader.load(request, &requester);
         let branch = self.here();
         for load in reply.loads.clone() {
-            self.sequence.push(&mut self.heap.branches, load, branch);
+            // A library that is not found brings nothing, so nothing depends on whether it is sure to be tried.
+            let is_in_vain = reply.refusal.is_some() && matches!(request, Request::Library { .. });
+            if !(is_in_vain && self.sequence.is_full_of(load)) {
+                self.sequence.push(&mut self.heap.branches, load, branch);
+            }
         }
         reply
     }

@@ -277,7 +277,7 @@ mod tests {
         let mut count = 0;
         for entry in folders.flat_map(|folder| walkdir::WalkDir::new(folder.path()).max_depth(1)).map(Result::unwrap) {
             if entry.path().extension() == Some("py".as_ref()) {
-                let source = super::super::source::decode(&std::fs::read(entry.path()).unwrap());
+                let source = super::super::source::decode(std::fs::read(entry.path()).unwrap());
                 assert_same_skeleton(&source, &entry.path().to_string_lossy());
                 count += 1;
             }

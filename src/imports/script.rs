@@ -43,7 +43,7 @@ impl Script {
             gaps: Vec::new(),
         };
         if !is_notebook {
-            script.cells.push(Source::parse(decode(bytes))?);
+            script.cells.push(Source::parse(decode(bytes.to_vec()))?);
             return Ok(script);
         }
         for (number, cell) in (1..).zip(notebook::code_cells(text::decode(bytes))?) {

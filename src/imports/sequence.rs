@@ -29,6 +29,13 @@ impl Sequence {
         branches.now = self.0.len() as u32;
     }
 
+    /// Whether a load has been asked for so often of late that to note it again would only cost time.
+    pub(super) fn is_full_of(&self, load: usize) -> bool {
+        const RECENT: usize = 512;
+        const OFTEN: usize = 4;
+        self.0.iter().rev().take(RECENT).filter(|asking| asking.load == load).nth(OFTEN - 1).is_some()
+    }
+
     /// Takes in what the branches have turned out to be.
     pub(super) fn settle(&mut self, branches: &mut Branches) {
         let times = branches.sure_from();

@@ -1,5 +1,6 @@
 //! Python source, read and parsed once for all scenarios and trials. A function is parsed when it is first called.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -82,7 +83,7 @@ impl Sources {
 }
 
 fn read_text(content: &Content) -> Result<String, String> {
-    Ok(decode(&content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?))
+    Ok(decode(content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?))
 }
 
 fn checksum(text: &str) -> u32 {
@@ -90,15 +91,19 @@ fn checksum(text: &str) -> u32 {
 }
 
 /// The text of a source file, in the encoding that its first two lines declare (PEP 263).
-pub fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: Vec<u8>) -> String {
     let declared = bytes.split(|&byte| byte == b'\n').take(2).find_map(|line| {
         let (_, rest) = str::from_utf8(line).ok()?.trim_start().strip_prefix('#')?.split_once("coding")?;
         let name = rest.strip_prefix([':', '='])?.split_whitespace().next()?;
         let labels = [name.replace('_', "-"), name.replace(['_', '-'], "")];
         labels.iter().find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()))
     });
-    let text = declared.unwrap_or(encoding_rs::UTF_8).decode(bytes).0;
-    text::with_unix_lines(text.into_owned())
+    // Nearly all source is its own text already, and a check reads so much that a copy of each file would show.
+    let text = match declared.unwrap_or(encoding_rs::UTF_8).decode(&bytes).0 {
+        Cow::Borrowed(text) if text.len() == bytes.len() => String::from_utf8(bytes).unwrap_or_default(),
+        text => text.into_owned(),
+    };
+    text::with_unix_lines(text)
 }
 
 pub struct Source {
@@ -342,6 +347,9 @@ mod tests {
 
     #[test]
     fn a_declared_encoding_and_any_line_ending_are_honoured() {
-        assert_eq!(decode(b"# -*- coding: latin-1 -*-\r\ndur\xe9e = 1\r"), "# -*- coding: latin-1 -*-\ndurée = 1\n");
+        assert_eq!(
+            decode(b"# -*- coding: latin-1 -*-\r\ndur\xe9e = 1\r".to_vec()),
+            "# -*- coding: latin-1 -*-\ndurée = 1\n"
+        );
     }
 }

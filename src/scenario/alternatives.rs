@@ -36,7 +36,7 @@ impl Run {
         let has_version = load.request.extension().is_some_and(|last| last.to_string_lossy().parse::<u32>().is_ok());
         let opened = self.opened_by_name.iter().filter(|(statement, _)| *statement == load.statement);
         load.fate != Some(Fate::EndsImport)
-            && !has_version
+            && (!has_version || load.is_swallowed())
             && opened.take(MOST_ALTERNATIVES).any(|&(_, other)| library(&self.loads[other]) == library(load))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lead::Action;
 use super::limit::Unseen;
-use super::run::{Assumption, Fate, Purpose};
+use super::run::{Assumption, Fate, Load, Purpose};
 use super::session::{Maker, Session, Unresolved};
 use crate::imports::{Loader, Refusal, Reply, Request, Requester};
 use crate::loader::{LoadError, Mode, ObjectId};
@@ -224,11 +224,23 @@ impl Session<'_> {
                     && load.searched.is_none()
                     && failure.first_added == self.run.process.ids().len()
                     && load.mode == mode
-                    && load.statement == self.maker.statement
+                    && (load.statement == self.maker.statement || self.is_habit(load))
             }
             None => (load.mode.global || !mode.global) && (load.purpose == purpose || load.purpose == Purpose::Recipe),
         };
         is_same.then_some(index)
+    }
+
+    /// Whether a package has tried a library so often, and caught the failure, that one more record would say nothing. Some
+    /// go through a list of names for each function that they define. The failure is still raised, and its fate noted.
+    fn is_habit(&self, load: &Load) -> bool {
+        const MOST_RECORDS: usize = 8;
+        let is_same = |other: &&Arc<Load>| {
+            other.importer == load.importer && other.request.as_os_str() == load.request.as_os_str()
+        };
+        load.importer == self.maker.package
+            && load.is_swallowed()
+            && self.run.loads.iter().filter(is_same).nth(MOST_RECORDS - 1).is_some()
     }
 
     fn import_extension(&mut self, path: &Path, mode: Mode) -> Reply {

@@ -33,8 +33,12 @@ impl Run {
         }
         let assumed = self.assumed_libraries.iter().cloned();
         taken.extend(assumed.map(|(name, package)| Taken { name, package, file: None, is_found: false }));
-        // Code tries names in turn. One that has no version, and that `rules/` does not know, is another for a known library.
-        let is_known = |one: &Taken| one.name.contains(".so.") || knowledge::system().holding(&one.name).is_some();
+        // Code tries names in turn. One that `rules/` does not know is another for a known library, unless it has a
+        // version and is like none of those.
+        let holds = |name: &str| knowledge::system().holding(name).is_some();
+        let is_known = |one: &Taken| {
+            holds(&one.name) || one.name.split_once(".so.").is_some_and(|(stem, _)| !holds(&format!("{stem}.so")))
+        };
         let satisfied: Vec<_> =
             taken.iter().filter(|one| one.file.is_none() && is_known(one)).map(|one| one.package).collect();
         taken.retain(|one| one.file.is_some() || is_known(one) || !satisfied.contains(&one.package));

@@ -1,7 +1,7 @@
 //! One cause is one finding.
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
@@ -26,6 +26,7 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut variants: FxHashMap<(String, String), usize> = FxHashMap::default();
     let mut clashes: FxHashMap<String, usize> = FxHashMap::default();
     let mut submodules: FxHashMap<Vec<String>, usize> = FxHashMap::default();
+    let mut captors: FxHashMap<PathBuf, usize> = FxHashMap::default();
     for finding in findings {
         // A package with a module for each back end lacks a library for most, and that is one thing to say about it.
         let of_submodule = (finding.evidence.reach == Reach::Submodule).then(|| finding.victims.clone());
@@ -37,8 +38,9 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
             .all(|cause| group_of.get(cause).is_some_and(|&index| groups[index][0].severity > finding.severity));
         let sibling = finding.fault.variant_of.as_ref().and_then(|key| variants.get(key));
         let clash = finding.fault.contested.as_ref().and_then(|contested| clashes.get(contested));
-        let mut homes =
-            causes.iter().filter_map(|cause| group_of.get(cause)).chain(sibling).chain(clash).chain(back_end).copied();
+        let capture = finding.fault.captor.as_ref().and_then(|captor| captors.get(captor));
+        let akin = [sibling, clash, back_end, capture].map(Option::<&usize>::copied).into_iter().flatten();
+        let mut homes = causes.iter().filter_map(|cause| group_of.get(cause).copied()).chain(akin);
         let index =
             homes.find(|&index| is_covered || groups[index][0].severity == finding.severity).unwrap_or(groups.len());
         for cause in causes {
@@ -46,6 +48,7 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
         }
         variants.extend(finding.fault.variant_of.clone().map(|key| (key, index)));
         clashes.extend(finding.fault.contested.clone().map(|contested| (contested, index)));
+        captors.extend(finding.fault.captor.clone().map(|captor| (captor, index)));
         submodules.extend(of_submodule.map(|package| (package, index)));
         match groups.get_mut(index) {
             Some(group) => group.push(finding),
@@ -77,6 +80,9 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
         if other.evidence.reach == Reach::Submodule && !is_variant && !other.shares_cause(&lead) {
             let module = other.order.last().map_or("another module", String::as_str);
             lead.fault.details.push(format!("In {module}, {}.", other.fault.message));
+        }
+        if other.fault.captor.is_some() && !other.shares_cause(&lead) {
+            lead.fault.details.push(format!("Also, {}.", other.fault.message));
         }
         let (fault, theirs) = (&mut lead.fault, other.fault);
         fault.also.extend([theirs.rule].into_iter().chain(theirs.also));

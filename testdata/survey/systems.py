@@ -53,7 +53,7 @@ def has_stated_versions(name: str, root: Path) -> bool:
         path = next(root.glob(f"**/lib/x86_64-linux-gnu/{library}"))
         defined = re.findall(rf"Name: {series}_([\d.]+)$", output("readelf", "-V", path), re.MULTILINE)
         real.append(f"{series}_{max(defined, key=lambda number: [int(part) for part in number.split('.')])}")
-    is_same = real == stated.split()[: len(real)]
+    is_same: bool = real == stated.split()[: len(real)]
     print(f"{'ok   ' if is_same else 'WRONG'} {name} has {' '.join(real)}", flush=True)
     return is_same
 

@@ -104,7 +104,7 @@ fn a_system_package_is_for_the_targets_own_distribution() {
         );
     }
     sandbox.ok("write root/etc/os-release ID=gentoo");
-    sandbox.check("/known --root root").prints("Debian has that in libzbar0").omits("apt-get");
+    sandbox.check("/known --root root").prints("Debian 12 has that in libzbar0").omits("apt-get");
 }
 
 #[test]

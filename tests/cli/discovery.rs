@@ -67,12 +67,19 @@ fn a_list_a_script_or_a_log_gets_the_command_to_use() {
     let sandbox = Sandbox::with(
         "write requirements.txt numpy; write pins.txt '# pinned' 'torch[extra] >=2' '-r base.txt'; write api/uv.lock 'version = 1'
         write pylock.toml 'lock-version = \"1.0\"'; write 'my train.py' 'import torch'; write run '#!/usr/bin/env python3'
-        write crash.txt 'ImportError: libGL.so.1: cannot open'; write output 'Traceback (most recent call last):'; write notes text",
+        write crash.txt 'ImportError: libGL.so.1: cannot open'; write output 'Traceback (most recent call last):'; write notes text
+        write api/.python-version 3.13.1; write pixi.lock 'version: 6'; write environment.yml dependencies: '  - numpy'",
     );
     for (target, advice) in [
-        ("requirements.txt", "pip wheel --wheel-dir wheelhouse -r requirements.txt && abilint wheelhouse"),
-        ("pins.txt", "pip wheel --wheel-dir wheelhouse -r pins.txt"),
-        ("api/uv.lock", "uv export --project api --frozen"),
+        ("requirements.txt", "--target abilint-packages -r requirements.txt && abilint abilint-packages"),
+        ("api/uv.lock --on debian:12", "--python-version 3.13 --python-platform x86_64-manylinux_2_36 -r"),
+        (
+            "pixi.lock --on debian:12",
+            "pixi install --frozen --manifest-path . && abilint ./.pixi/envs/default --on debian:12",
+        ),
+        ("environment.yml", "--file environment.yml && abilint abilint-packages"),
+        ("pins.txt", "-r pins.txt"),
+        ("api/uv.lock", "uv export --quiet --project api --frozen"),
         ("pylock.toml", "-r pylock.toml"),
         ("'my train.py'", "abilint --script 'my train.py'"),
         ("run", "abilint --script run"),

@@ -236,3 +236,14 @@ from . import _core' package kit '' $SITE/kit/libs/*; env/bin/python -c 'import 
     sandbox.check("env").exits(0);
     sandbox.check("env --fail-on-unchecked").exits(1);
 }
+
+#[test]
+fn a_library_that_was_tried_in_vain_many_times_still_ends_the_import() {
+    let sandbox = Sandbox::with(
+        r#"venv; write $SITE/kit/__init__.py 'import ctypes' 'def load(): return ctypes.CDLL("libabsent.so.1")'
+        for _ in {1..20}; do printf 'try: load()\nexcept OSError: pass\n'; done >>$SITE/kit/__init__.py; record kit 1.0 kit"#,
+    );
+    sandbox.ok("env/bin/python -c 'import kit'; abilint env --fail-on warning");
+    sandbox.run("echo 'load()' >>$SITE/kit/__init__.py; env/bin/python -c 'import kit'").exits(1);
+    sandbox.check("env").finds(&["error missing-library kit"]);
+}

@@ -29,7 +29,6 @@ inside() {
   cd "$FOLDER" || exit
   ulimit -c 0
   # The reader answers yes.
-  echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/99yes
   export DEBIAN_FRONTEND=noninteractive MAMBA_ALWAYS_YES=true CONDA_ALWAYS_YES=true UV_NATIVE_TLS=1 UV_HTTP_TIMEOUT=600
   if [[ -n $SYSROOT ]]; then
     mount --bind "$SYSROOT/usr/local" /usr/local || exit

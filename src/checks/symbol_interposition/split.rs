@@ -182,6 +182,7 @@ fn judge(context: &Context, run: &Run, lookups: &Lookups, copies: [ObjectId; 2])
         .advice("keep them in separate processes")
         .rebuild(&theirs.location, format!("hide the {library} in {}, or load it without RTLD_GLOBAL", theirs.name()));
     fault.details.extend(rebuilt.clone());
+    fault.captor = (harm == Harm::Latent).then(|| theirs.location.clone());
     Some((*count, fault))
 }
 

@@ -39,4 +39,7 @@ runs:
           # since an upload of it would close the alerts of what it did not check.
           "$abilint" "$@" --format sarif > "$SARIF_FILE" 2> /dev/null || [ $? = 1 ] || rm -f -- "$SARIF_FILE"
         fi
+        if [ -n "${GITHUB_STEP_SUMMARY:-}" ]; then
+          "$abilint" "$@" --format markdown >> "$GITHUB_STEP_SUMMARY" 2> /dev/null || true
+        fi
         "$abilint" "$@" --format github

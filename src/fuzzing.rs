@@ -113,9 +113,9 @@ pub fn symbol(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|symbol| text::demangled(symbol) != symbol)
 }
 
-/// Says whether the log shows a sign of some rule.
+/// Says whether the log supports a finding by itself.
 pub fn log(bytes: &[u8]) -> bool {
-    !Log::parse(&text::with_unix_lines(text::decode(bytes))).conclusion(0).contains("no loader error or crash")
+    !Log::parse(&text::with_unix_lines(text::decode(bytes))).own_findings(&Default::default()).is_empty()
 }
 
 #[cfg(test)]

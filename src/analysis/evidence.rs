@@ -97,6 +97,11 @@ pub(super) fn of_files(context: &Context, fault: &Fault, is_undeclared: bool) ->
     with_reach(context, fault, if is_undeclared { Reach::Undeclared } else { Reach::Certain }, Order::Fixed)
 }
 
+/// The evidence of a fault whose message is in a crash log.
+pub(super) fn of_log(context: &Context, fault: &Fault) -> Evidence {
+    with_reach(context, fault, Reach::Logged, Order::Fixed)
+}
+
 /// A conflict that both orders have is as sure as the less sure of them.
 pub(super) fn of_both_orders(shown: Evidence, [one, other]: [Evidence; 2]) -> Evidence {
     Evidence { reach: one.reach.min(other.reach), order: Order::Both, ..shown }

@@ -7,6 +7,7 @@
 //!
 //! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note. But if
 //! a script imports what cannot be found or named, the errors of the steps above stay as warnings.
+//! With `--log`, `logged` runs the process that the log shows beside all that.
 
 mod alone;
 mod basis;
@@ -16,6 +17,7 @@ mod dependencies;
 mod evidence;
 mod inspected;
 mod limits;
+mod logged;
 mod orders;
 mod pairs;
 mod plan;
@@ -43,6 +45,7 @@ use crate::{knowledge, text, timing};
 pub use basis::Basis;
 use evidence::Circumstances;
 use inspected::{Inspected, Judged};
+pub use logged::{Ending, Logged};
 pub use scope::Scope;
 
 /// What a verdict depends on besides the files, and what earlier verdicts have learnt about those.
@@ -52,6 +55,7 @@ pub struct Inputs {
     pub deployment: Deployment,
     pub limits: Limits,
     pub declared: Option<Declared>,
+    pub logged: Option<Logged>,
     pub facts: Arc<FileFacts>,
 }
 
@@ -121,6 +125,8 @@ fn judge_within(
             timing::phase("pairs", || pairs::conflicts(context, refuser, scope, &mut basis))
         }
     };
+    let logged =
+        inputs.logged.as_ref().map(|logged| logged::judge(context, refuser, logged, &alone)).unwrap_or_default();
     let alone = conclude_alone(context, alone, declared.is_some());
     let findings = timing::phase("files", || checks::inspect_files(context)).into_iter().map(|fault| {
         let is_undeclared = declared.as_ref().is_some_and(|run| !declared::concerns(context, run, &fault));
@@ -129,7 +135,7 @@ fn judge_within(
     });
     let findings = findings.collect();
     gaps.extend(environment.finder.gaps().into_iter().chain(simulator.cuda.gaps()));
-    (Verdict::of([together, alone, Verdict { findings, gaps, ..Verdict::default() }]), basis)
+    (Verdict::of([together, alone, logged, Verdict { findings, gaps, ..Verdict::default() }]), basis)
 }
 
 /// The process that a user declares. `None` without an interpreter.

@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
     example: "CMake leaves `/home/me/project/build/lib` in the RUNPATH of a file that is copied and not installed.",
     remedy: "Use a path that starts with `$ORIGIN`: set `CMAKE_BUILD_RPATH_USE_ORIGIN`, link with \
         `-Wl,-rpath,'$ORIGIN/lib'`, or repair the wheel.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Files(detect), Detector::Process(loaded_from_outside)],
 };
 

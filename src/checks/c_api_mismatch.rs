@@ -1,3 +1,4 @@
+use super::Signature::{Hint, Message};
 use super::{Cause, Context, Cure, Detector, Fault, Harm, Rule};
 use crate::capi::{Mismatch, Refusal};
 use crate::knowledge;
@@ -21,13 +22,13 @@ pub const RULE: Rule = Rule {
         1.19.5, or xmlsec 1.3.16 with lxml 5.4.0.",
     remedy: "Install the release of the other package that the extension was built for, or rebuild the extension against \
         the one that is installed.",
-    signs: &[
-        "may indicate binary incompatibility",
-        "does not export expected C function",
-        "has wrong signature",
-        "compiled against API version",
-        "compiled against NumPy C-API version",
-        "library version mismatch",
+    signatures: &[
+        Message("may indicate binary incompatibility"),
+        Message("does not export expected C function"),
+        Message("has wrong signature"),
+        Message("compiled against API version"),
+        Message("compiled against NumPy C-API version"),
+        Hint("library version mismatch"),
     ],
     detectors: &[Detector::Start(detect)],
 };

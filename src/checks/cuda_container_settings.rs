@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Context, Detector, Fault, Harm, Rule};
 use crate::cuda::container::{self, CAPABILITIES, DISABLE_REQUIRE};
 use crate::knowledge;
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule {
         `libnvcuvid.so.1`, and asks only for `compute,utility`.",
     remedy: "Build on a base image for the driver's CUDA release, or upgrade the driver. Add the capability to \
         `NVIDIA_DRIVER_CAPABILITIES`.",
-    signs: &["unsatisfied condition"],
+    signatures: &[Message("unsatisfied condition: cuda")],
     detectors: &[Detector::Files(requirement), Detector::Process(capabilities)],
 };
 

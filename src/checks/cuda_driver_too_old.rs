@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Change, Context, Cure, Detector, Fault, Harm, Probe, Rule, python_path};
 use crate::cuda::Refusal;
 use crate::knowledge::{self, Family, Version};
@@ -18,12 +19,12 @@ pub const RULE: Rule = Rule {
     example: "torch for CUDA 13 on a cluster with driver 575. CUDA 13 needs 580.",
     remedy: "Install a build for an older CUDA, or upgrade the driver. On data-centre GPUs, NVIDIA's cuda-compat \
         package also works.",
-    signs: &[
-        "driver version is insufficient",
-        "driver on your system is too old",
-        "CUDA error 35",
-        "unsupported display driver",
-        "forward compatibility was attempted",
+    signatures: &[
+        Message("driver version is insufficient"),
+        Message("driver on your system is too old"),
+        Message("CUDA error 35"),
+        Message("unsupported display driver"),
+        Message("forward compatibility was attempted"),
     ],
     detectors: &[Detector::Process(detect)],
 };

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use super::Signature::{Hint, Message};
 use super::{Cause, Context, Detector, Fault, Harm, Rule, cuda_driver_too_old};
 use crate::cuda::{Driver, Gpu};
 use crate::elf::fatbin::GpuCode;
@@ -21,11 +22,12 @@ pub const RULE: Rule = Rule {
         PTX.",
     remedy: "Install a build that lists the GPU: a newer one for a new GPU, one for an older CUDA for an old GPU. \
         `abilint cuda` shows the lists.",
-    signs: &[
-        "no kernel image is available",
-        "is not compatible with the current",
-        "unsupported toolchain",
-        "kernel image is invalid",
+    signatures: &[
+        Message("no kernel image is available"),
+        Message("with CUDA capability sm_"),
+        Hint("is not compatible with the current"),
+        Hint("unsupported toolchain"),
+        Hint("kernel image is invalid"),
     ],
     detectors: &[Detector::Process(detect)],
 };

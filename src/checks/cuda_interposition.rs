@@ -1,3 +1,4 @@
+use super::Signature::Hint;
 use super::{Cause, Claim, Context, Cure, Detector, Fault, Harm, Rule, Stance};
 use crate::knowledge;
 use crate::loader::ObjectId;
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule {
     harm: "CUDA fails to start, with error 302, or silently runs through the other major's runtime.",
     example: "`import tensorflow, torch` with TensorFlow 2.21 (CUDA 12) and torch for CUDA 13.",
     remedy: "Import the package that exports the forwarders last, or install builds for one CUDA major.",
-    signs: &["Error 302", "shared object initialization failed"],
+    signatures: &[Hint("Error 302"), Hint("shared object initialization failed")],
     detectors: &[Detector::Claims(claims), Detector::Process(detect)],
 };
 

@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Change, Context, Detector, Fault, Harm, Rule, cuda_driver_too_old};
 use crate::loader::ObjectId;
 use crate::scenario::Run;
@@ -14,7 +15,7 @@ pub const RULE: Rule = Rule {
         something, and leaves it there.",
     remedy: "Take the stubs folder off the library path of the running container. For linking, `LIBRARY_PATH` is \
         enough.",
-    signs: &["stub library", "CUDA error 34"],
+    signatures: &[Message("is a stub library"), Message("CUDA error 34")],
     detectors: &[Detector::Process(detect)],
 };
 

@@ -1,3 +1,4 @@
+use super::Signature::{Hint, Message};
 use super::{
     Cause, Change, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule, missing_version, undefined_symbol,
 };
@@ -21,14 +22,14 @@ pub const RULE: Rule = Rule {
         since NVIDIA's libraries use RUNPATH, which ranks below the variable.",
     remedy: "Drop the toolkit from `LD_LIBRARY_PATH`: wheels bring their own libraries. Otherwise install the build \
         of the package, or the release of the library, that matches.",
-    signs: &[
-        "cuDNN version incompatibility",
-        "different CUDA",
-        "SUBLIBRARY_VERSION_MISMATCH",
-        "Cannot load symbol cudnn",
-        "Outdated cu",
-        "Loaded runtime CuDNN library",
-        "DNN library initialization failed",
+    signatures: &[
+        Message("cuDNN version incompatibility"),
+        Message("different CUDA"),
+        Message("SUBLIBRARY_VERSION_MISMATCH"),
+        Message("Outdated cu"),
+        Message("Loaded runtime CuDNN library"),
+        Hint("Cannot load symbol cudnn"),
+        Hint("DNN library initialization failed"),
     ],
     detectors: &[
         Detector::Failure(lacks_symbols),

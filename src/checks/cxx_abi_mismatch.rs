@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     example: "torchtext from PyPI, built with the old ABI, beside conda-forge's torch, built with the new one.",
     remedy: "Install both from one source, or rebuild the extension with the library's value of \
         `-D_GLIBCXX_USE_CXX11_ABI`.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Failure(detect)],
 };
 

@@ -1,3 +1,4 @@
+use super::Signature::{Hint, Template};
 use super::{Cause, Change, Claim, Context, Detector, Fault, Harm, Probe, Rule, Stance, python_path, python_string};
 use crate::elf::{ElfFile, Name};
 use crate::knowledge::{self, StatefulFamily, StringAbi};
@@ -18,17 +19,22 @@ pub const RULE: Rule = Rule {
     remedy: "For regex, build everything with one `_GLIBCXX_USE_CXX11_ABI`, or hide the templates with a version \
         script; `-fvisibility=hidden` does not. For the other two, load libstdc++ earlier: swap the imports, or \
         preload it.",
-    signs: &[
-        "std::__detail::_",
-        "regex_error",
-        "random_device",
-        "__once_proxy",
-        "pthread_once",
-        "double free or corruption",
-        "munmap_chunk()",
-        "free(): invalid",
-        "std::bad_alloc",
-        "stack smashing",
+    signatures: &[
+        Template("std::__detail::_Scanner"),
+        Template("std::__detail::_Compiler"),
+        Template("std::__detail::_Executor"),
+        Template("std::__detail::_NFA"),
+        Template("std::__detail::_BracketMatcher"),
+        Hint("std::__detail::_"),
+        Hint("regex_error"),
+        Hint("random_device"),
+        Hint("__once_proxy"),
+        Hint("pthread_once"),
+        Hint("double free or corruption"),
+        Hint("munmap_chunk()"),
+        Hint("free(): invalid"),
+        Hint("std::bad_alloc"),
+        Hint("stack smashing"),
     ],
     detectors: &[Detector::Claims(claims), Detector::Process(regex), Detector::Process(captured)],
 };

@@ -1,3 +1,4 @@
+use super::Signature::{Hint, RuntimeCode};
 use super::{Cause, Change, Claim, Context, Detector, Fault, Harm, Probe, Rule, Stance, python_path, python_string};
 use crate::knowledge::{self, Runtime};
 use crate::loader::{Image, ObjectId, Process};
@@ -17,7 +18,12 @@ pub const RULE: Rule = Rule {
         system's libstdc++.",
     remedy: "Upgrade the package that has the static copy. Until then, preloading `libstdc++.so.6` makes that serve \
         both, unless the file was linked with `-Bsymbolic`. Its maintainers link it with `-Wl,--exclude-libs,ALL`.",
-    signs: &["free(): invalid pointer", "_M_install_facet", "std::bad_cast", "std::locale::_Impl"],
+    signatures: &[
+        RuntimeCode("_M_install_facet"),
+        RuntimeCode("std::locale::_Impl"),
+        Hint("free(): invalid pointer"),
+        Hint("std::bad_cast"),
+    ],
     detectors: &[Detector::Claims(claims), Detector::Process(detect)],
 };
 

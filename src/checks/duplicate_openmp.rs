@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Change, Claim, Context, Cure, Detector, Fault, Harm, Rule, Stance};
 use crate::knowledge;
 use crate::scenario::Run;
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule {
     example: "One wheel bundles `libiomp5` for MKL, and another bundles LLVM's `libomp`.",
     remedy: "Install builds that share one runtime, such as conda-forge's, or preload one of the two so that it \
         serves both. `KMP_DUPLICATE_LIB_OK=TRUE` only hides the check.",
-    signs: &["OMP: Error #15"],
+    signatures: &[Message("OMP: Error #15")],
     detectors: &[Detector::Claims(claims), Detector::Process(detect)],
 };
 

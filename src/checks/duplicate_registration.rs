@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::Signature::{Hint, Message};
 use super::claims::{Key, KeyReader, Side};
 use super::{Cause, Claim, Context, Detector, Fault, Harm, Rule, Stance};
 use crate::knowledge::{self, KeySource, Registry, Releases, Table};
@@ -26,14 +27,15 @@ pub const RULE: Rule = Rule {
     remedy: "Upgrade one of the packages, or keep them in separate processes. Their maintainers can make the \
         registration private: `py::module_local()`, an `NB_DOMAIN`, a hidden static copy, or \
         `TORCH_LIBRARY_FRAGMENT`.",
-    signs: &[
-        "is already registered",
-        "was already registered",
-        "File already exists in database",
-        "defined more than once",
-        "wrong with flag",
-        "registered more than once",
-        "Only a single TORCH_LIBRARY",
+    signatures: &[
+        Message("is already registered!"),
+        Message("File already exists in database"),
+        Message("wrong with flag"),
+        Message("registered more than once"),
+        Message("Only a single TORCH_LIBRARY"),
+        Hint("is already registered"),
+        Hint("was already registered"),
+        Hint("defined more than once"),
     ],
     detectors: &[Detector::Claims(claims), Detector::Start(refused), Detector::Process(detect)],
 };

@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Rule};
 use crate::loader::{Flavor, LoadError, ObjectId, Process};
 use crate::scenario::Run;
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule {
         `.note.GNU-stack` section.",
     remedy: "Upgrade the package, or clear the flag with `patchelf --clear-execstack`. Authors link with \
         `-Wl,-z,noexecstack`.",
-    signs: &["cannot enable executable stack"],
+    signatures: &[Message("cannot enable executable stack")],
     detectors: &[Detector::Failure(refused), Detector::Process(granted)],
 };
 

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
         archive's symbols.",
     remedy: "Link with `-Wl,--exclude-libs,ALL`, or with a version script that exports only the module's `PyInit_` \
         function.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Files(detect)],
 };
 

@@ -22,7 +22,7 @@ pub const RULE: Rule = Rule {
         archive's symbols.",
     remedy: "Link with `-Wl,--exclude-libs,ALL`. If the library's sources are compiled into the file, compile them \
         with `-fvisibility=hidden`, or link with a version script that exports only the module's `PyInit_` function.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Files(detect)],
 };
 

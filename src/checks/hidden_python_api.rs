@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     example: "A Node.js add-on that links libpython, and then imports NumPy. Or a Rust program with `libpython3.8.a`.",
     remedy: "Link the program with `-Wl,--export-dynamic`. Open the plug-in with `RTLD_GLOBAL`, or have it call \
         `dlopen` on libpython with that flag before it starts Python.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Failure(failed_import), Detector::Process(detect)],
 };
 

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::Signature::{Hint, Message};
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Probe, Rule};
 use crate::files::Gap;
 use crate::knowledge::{self, Role};
@@ -21,12 +22,12 @@ pub const RULE: Rule = Rule {
         system.",
     remedy: "Install the system package that holds the library, or reinstall the wheel that lost it. If it lies in \
         the environment, give the file that needs it a RUNPATH, or put its folder on `LD_LIBRARY_PATH`.",
-    signs: &[
-        "cannot open shared object file",
-        "Error loading shared library",
-        "Unable to load any of",
-        "Could not load library",
-        "failed to open libnvrtc-builtins",
+    signatures: &[
+        Hint("cannot open shared object file"),
+        Hint("Error loading shared library"),
+        Message("Unable to load any of"),
+        Hint("Could not load library"),
+        Message("failed to open libnvrtc-builtins"),
     ],
     detectors: &[Detector::Failure(detect)],
 };

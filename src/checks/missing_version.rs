@@ -1,6 +1,7 @@
 use std::cmp::Reverse;
 use std::ffi::OsString;
 
+use super::Signature::Hint;
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
 use crate::elf::ElfFile;
 use crate::knowledge::{self, Release, Version};
@@ -19,7 +20,7 @@ pub const RULE: Rule = Rule {
     example: "An extension built with GCC 12, in a conda environment whose `lib/libstdc++.so.6` comes from GCC 7.",
     remedy: "Update the library that is loaded, or use a build of the extension for an older system. glibc cannot be \
         updated alone: use a newer base image, or a wheel with an older manylinux tag.",
-    signs: &["not found (required by", "version GLIBC", "version CXXABI"],
+    signatures: &[Hint("not found (required by"), Hint("version GLIBC"), Hint("version CXXABI")],
     detectors: &[Detector::Failure(detect), Detector::Files(of_other_architectures)],
 };
 
@@ -122,7 +123,7 @@ pub(super) fn newest_missing(failed: &Failed, provider: ObjectId) -> Option<(Obj
 }
 
 /// "GLIBCXX_3.4.30 (GCC 12)".
-pub(super) fn in_words(version: &str) -> String {
+pub fn in_words(version: &str) -> String {
     match knowledge::cxx().gcc.releases.get(version) {
         Some(release) => format!("{version} (GCC {release})"),
         None => version.to_owned(),

@@ -11,6 +11,7 @@ mod naming;
 mod other_build;
 mod remedies;
 mod sdk;
+mod signature;
 
 mod build_path_in_rpath;
 mod c_api_mismatch;
@@ -53,6 +54,19 @@ use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
 pub use naming::{python_path, python_string};
 pub use sdk::SdkBuild;
+pub use signature::Signature;
+pub use {missing_version::in_words as version_in_words, undefined_symbol::in_words as symbols_in_words};
+
+/// The rules that a log's own lines are reported under.
+pub mod of_logs {
+    pub use super::cxx_abi_mismatch::RULE as CXX_ABI_MISMATCH;
+    pub use super::duplicate_libstdcxx::RULE as DUPLICATE_LIBSTDCXX;
+    pub use super::missing_library::RULE as MISSING_LIBRARY;
+    pub use super::missing_version::RULE as MISSING_VERSION;
+    pub use super::soname_clash::RULE as SONAME_CLASH;
+    pub use super::undefined_symbol::RULE as UNDEFINED_SYMBOL;
+    pub use super::wrong_platform::RULE as WRONG_PLATFORM;
+}
 
 use crate::loader::{Failure, LoadError, ObjectId};
 use crate::scenario::{Purpose, Run};
@@ -66,8 +80,7 @@ pub struct Rule {
     pub harm: &'static str,
     pub example: &'static str,
     pub remedy: &'static str,
-    /// Phrases by which a crash log shows this kind of fault.
-    pub signs: &'static [&'static str],
+    pub signatures: &'static [Signature],
     detectors: &'static [Detector],
 }
 

@@ -1,3 +1,4 @@
+use super::Signature::{Hint, Message};
 use super::{Cause, Context, Cure, Detector, Fault, Harm, Probe, Rule};
 use crate::elf::ElfFile;
 use crate::knowledge;
@@ -17,11 +18,11 @@ pub const RULE: Rule = Rule {
         reproducer passes, and fail then.",
     example: "pandas 2.0.3 or opencv-python 4.9 with NumPy 2.1. Neither declares an upper bound.",
     remedy: "Upgrade the package to a release that was built with NumPy 2, or pin `numpy<2`.",
-    signs: &[
-        "compiled using NumPy 1",
-        "_ARRAY_API not found",
-        "numpy.dtype size changed",
-        "multiarray failed to import",
+    signatures: &[
+        Message("compiled using NumPy 1"),
+        Message("_ARRAY_API not found"),
+        Message("numpy.dtype size changed"),
+        Hint("multiarray failed to import"),
     ],
     detectors: &[Detector::Start(detect)],
 };

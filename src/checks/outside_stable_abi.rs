@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
         setuptools only names the file, and does not limit what it calls.",
     remedy: "Define `Py_LIMITED_API` as the tag's release, so that the compiler points out the calls, and replace \
         them. Or raise the tag, or build one wheel for each Python.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Files(detect)],
 };
 

@@ -2,6 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::Signature::Common;
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
 use crate::loader::{LoadError, ObjectId};
 use crate::python::{Gutted, Kind, Native, PackageId, RecordEntry, Rewrapped};
@@ -24,7 +25,7 @@ pub const RULE: Rule = Rule {
         SciPy 1.15 unpacked over 1.10, whose `interpnd` extension then shadows `interpnd.py`.",
     remedy: "If the distributions are builds of one thing, uninstall all of them, and then install the one that you \
         want. Reinstall one whose files are gone, and delete a stale extension.",
-    signs: &["partially initialized module", "(unknown location)"],
+    signatures: &[Common("partially initialized module"), Common("(unknown location)")],
     detectors: &[
         Detector::Failure(removed),
         Detector::Failure(stale_and_broken),

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use super::Signature::{Common, Message};
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule, python_string};
 use crate::elf::Defect;
 use crate::files::Denial;
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule {
         the file is there. Python says `PermissionError` or `ModuleNotFoundError`.",
     example: "A library under /root, which has mode 700, or packages that were installed with a umask of 077.",
     remedy: "Install it outside root's home folder, or let every user read it, in a step of the build that runs as root.",
-    signs: &["Permission denied"],
+    signatures: &[Message("shared object file: Permission denied"), Common("Permission denied")],
     detectors: &[Detector::Failure(library), Detector::Files(packages)],
 };
 

@@ -23,7 +23,7 @@ pub const RULE: Rule = Rule {
         older one.",
     remedy: "Install releases that bundle the same library, or in a conda environment conda-forge's builds. Until then, \
         import first the one with the newer copy, or preload that copy.",
-    signs: &[],
+    signatures: &[],
     detectors: &[
         Detector::Claims(claims),
         Detector::Failure(detect),

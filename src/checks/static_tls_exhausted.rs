@@ -1,3 +1,4 @@
+use super::Signature::Message;
 use super::{Cause, Change, Claim, Context, Detector, Failed, Fault, Harm, Rule, Stance};
 use crate::loader::{Flavor, LoadError};
 use crate::scenario::Run;
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule {
     example: "An extension that links jemalloc, whose block of 2,632 bytes is larger than the whole surplus.",
     remedy: "Preload the library, so that it is counted at start-up, or raise `glibc.rtld.optional_static_tls` in \
         `GLIBC_TUNABLES`. Authors build with `-ftls-model=global-dynamic`.",
-    signs: &["static TLS block", "initial-exec TLS"],
+    signatures: &[Message("static TLS block"), Message("initial-exec TLS")],
     detectors: &[Detector::Claims(claims), Detector::Failure(detect)],
 };
 

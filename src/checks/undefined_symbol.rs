@@ -1,3 +1,4 @@
+use super::Signature::Hint;
 use super::other_build::OtherBuild;
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule};
 use crate::loader::{ObjectId, Process};
@@ -18,7 +19,7 @@ pub const RULE: Rule = Rule {
         torch 1.9.",
     remedy: "Install the release of the library that the extension was built for, or rebuild the extension against \
         the installed one. A program whose plug-ins call it must export its symbols, with `-rdynamic`.",
-    signs: &["undefined symbol", "symbol not found", "Couldn't load custom C++ ops"],
+    signatures: &[Hint("undefined symbol"), Hint("symbol not found"), Hint("Couldn't load custom C++ ops")],
     detectors: &[Detector::Failure(detect)],
 };
 
@@ -114,8 +115,21 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
             fault
         }
     };
+    let fault = if failed.load.purpose == Purpose::Logged { with_definer(context, fault, &names) } else { fault };
     let link = context.is_own(location).then(|| Cure::Build(location.clone(), Edit::Link(names.clone())));
     vec![Fault { cures: link.into_iter().chain(fault.cures).collect(), ..fault }]
+}
+
+/// Names a library of the target that has a symbol and is not loaded. This reads every library, so only a log asks for it.
+fn with_definer(context: &Context, fault: Fault, symbols: &[String]) -> Fault {
+    let definer = symbols.first().and_then(|symbol| context.environment.libraries_defining(symbol).next());
+    match definer.map(|native| &native.location).filter(|location| !fault.objects.contains(location)) {
+        Some(location) => fault
+            .detail(format!("{} defines that symbol, and is not among its libraries.", context.describe(location)))
+            .naming([location])
+            .trying([Change::Preload(vec![location.clone()])]),
+        None => fault,
+    }
 }
 
 /// The linker refuses a program with an undefined symbol, so one of its libraries is not the one that it was linked with.
@@ -136,11 +150,13 @@ fn of_program(context: &Context, process: &Process, fault: Fault) -> Fault {
     fault.naming(paths).advice(advice).trying(strays)
 }
 
-/// For a library that compiled code opens, the loaded objects that have all that it lacks and are not in its scope,
+/// For a library that compiled code opens or a log names, the loaded objects that have all that it lacks and are not in its scope,
 /// with those that these need in turn without listing them.
 fn local_definers(failed: &Failed, object: ObjectId, symbols: &[u32]) -> Option<Vec<ObjectId>> {
     let process = &failed.failure.process;
-    failed.load.opener()?;
+    if failed.load.opener().is_none() && failed.load.purpose != Purpose::Logged {
+        return None;
+    }
     let definer =
         |&symbol: &u32| process.ids().find(|&id| process.would_supply(&process[id].image.file, object, symbol));
     let mut definers = text::distinct(symbols.iter().map(definer).collect::<Option<Vec<_>>>()?);
@@ -182,7 +198,7 @@ pub(super) fn cause(context: &Context, failed: &Failed, object: ObjectId) -> Cau
 }
 
 /// "`f(int)` and 3 more symbols".
-pub(super) fn in_words(names: &[String]) -> String {
+pub fn in_words(names: &[String]) -> String {
     const LONGEST: usize = 100;
     let first = names.iter().take(16).map(|name| text::demangled(name)).min_by_key(String::len).unwrap_or_default();
     let first =

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     example: "A notebook that installs a package in its first cell, or a script that is checked against the wrong \
         environment.",
     remedy: "Install the module, or check the script against the environment in which it runs.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Process(detect)],
 };
 

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::Signature::Hint;
 use super::{Cause, Context, Detector, Edit, Fault, Harm, Rule};
 use crate::knowledge::{self, Registry};
 use crate::loader::{Image, ObjectId, Process};
@@ -17,7 +18,7 @@ pub const RULE: Rule = Rule {
     example: "A program is linked with `-ltorchvision`, and cannot load a model that uses `torchvision::nms`.",
     remedy: "Put `-Wl,--no-as-needed` before the library, or open it with `dlopen`. If the program finds it by a name \
         that is in no file of the tree, name that program with `--host`.",
-    signs: &["Could not find schema for", "Unknown builtin op", "Unknown op:"],
+    signatures: &[Hint("Could not find schema for"), Hint("Unknown builtin op"), Hint("Unknown op:")],
     detectors: &[Detector::Files(detect)],
 };
 

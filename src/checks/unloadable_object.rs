@@ -1,3 +1,4 @@
+use super::Signature::{Hint, Message};
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Rule};
 use crate::elf::Defect;
 use crate::files::Gap;
@@ -16,14 +17,14 @@ pub const RULE: Rule = Rule {
     example: "An environment that was committed to Git LFS and checked out without it, or a copy that ran out of \
         disk space.",
     remedy: "Reinstall the distribution that owns the file, or fetch the real file.",
-    signs: &[
-        "invalid ELF header",
-        "file too short",
-        "Bus error",
-        "SIGBUS",
-        "ELF load command",
-        "cannot dynamically load",
-        "unsupported relocation type",
+    signatures: &[
+        Message("invalid ELF header"),
+        Message("file too short"),
+        Message("ELF load command"),
+        Message("cannot dynamically load"),
+        Message("unsupported relocation type"),
+        Hint("Bus error"),
+        Hint("SIGBUS"),
     ],
     detectors: &[Detector::Failure(detect)],
 };

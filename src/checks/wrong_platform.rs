@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use super::Signature::{Common, Hint, Message};
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
 use crate::elf::Defect;
 use crate::loader::{Flavor, LoadError};
@@ -12,14 +13,14 @@ pub const RULE: Rule = Rule {
     detects: "An extension whose file name this interpreter does not import, with no other file in its place; a file \
         for another architecture; or a file for musl on glibc, or the reverse. Also a `--host` that embeds another \
         release of Python than the environment's. A package that falls back to Python \
-        code gets a warning.",
+        code gets a warning. With `--log`, also an instruction that the processor has refused.",
     harm: "The import fails with a misleading message: `No module named ...`, or `No such file or directory` for a \
         file that exists.",
     example: "An environment copied out of an Alpine or ARM build stage, or kept across an upgrade from Python 3.11 \
         to 3.12.",
     remedy: "Reinstall the distribution with the interpreter that will run it. Do not install the library that seems \
         to be missing.",
-    signs: &["No module named", "wrong ELF class", "libc.musl"],
+    signatures: &[Message("wrong ELF class"), Hint("libc.musl"), Common("No module named")],
     detectors: &[Detector::Failure(detect), Detector::Files(embedded_release)],
 };
 

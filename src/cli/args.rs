@@ -86,7 +86,7 @@ pub struct Check {
     /// Report only what is new against this earlier state, and what is resolved
     #[arg(long, value_name = "TARGET", value_hint = ValueHint::AnyPath, conflicts_with = "write_baseline")]
     pub since: Option<PathBuf>,
-    /// Put first the findings that explain this crash log; - is standard input. Its paths give the target, if none is named
+    /// Explain this crash log or linker output; - is standard input. It needs no target
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
     /// The form of the report [default: full]

@@ -10,7 +10,9 @@ use super::since::Earlier;
 use super::{Outcome, Stop, baseline, inputs, limits, output, repository, target_options};
 use crate::analysis::{self, Inputs};
 use crate::checks::Harm;
-use crate::inquiry::log::Log;
+use crate::inquiry::facts::Facts;
+use crate::inquiry::log::{Clues, Log};
+use crate::machine::Machine;
 use crate::report::{Checked, Format, Report, Style};
 use crate::target::{self, Root, Target};
 use crate::verdict::{Filter, Finding, Ignore, Severity};
@@ -45,31 +47,41 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         return Err(Stop::Plain("standard input can be read only once, and - is given twice".to_owned()));
     }
     let log = check.log.as_deref().map(super::log::read).transpose()?;
-    if let Some(log) = &log
-        && check.targets.is_empty()
-        && !check.project
-        && check.scenario.python.is_none()
-        && check.scenario.pid.is_none()
-        && check.scenario.system.root.is_none()
-    {
-        check.targets.extend(super::log::environment(log));
-    }
+    let scenario = &check.scenario;
+    let names_target = !check.targets.is_empty()
+        || check.project
+        || scenario.python.is_some()
+        || scenario.pid.is_some()
+        || scenario.system.root.is_some();
+    let leading_log = log.as_ref().filter(|_| !names_target);
+    check.targets.extend(leading_log.and_then(super::log::environment));
     let uses_own_targets = check.targets.is_empty();
 
-    let mut report =
-        Report { anchor: repository::anchor(config), folder: repository::working_folder(), ..Report::default() };
+    let mut report = Report {
+        anchor: repository::anchor(config),
+        folder: repository::working_folder(),
+        home: Machine::native().variable("HOME").map(|home| home.to_string_lossy().into_owned()),
+        ..Report::default()
+    };
     let project = check.project.then(|| project::folder(config));
     if let Some(folder) = &project {
         check.scenario.python = check.scenario.python.take().or_else(|| target::project_environment(folder));
     }
     let (check, options) = (&*check, target::Options { project, ..target_options(&check.scenario) });
     let root = Root::open(&options)?;
-    let named = if check.project { config.targets(&root).unwrap_or_default() } else { targets(&root, check, config)? };
+    let named = match leading_log {
+        // The environment that happens to be at hand says nothing of a crash in another.
+        Some(log) if !log.environments.is_empty() => check.targets.clone(),
+        Some(_) => targets(&root, check, config).unwrap_or_default(),
+        None if check.project => config.targets(&root).unwrap_or_default(),
+        None => targets(&root, check, config)?,
+    };
     let copied: Vec<PathBuf> = named.iter().chain(&check.since).cloned().collect();
     let mut judging = Judging {
         check,
         options: &options,
         log: log.as_ref(),
+        clues: Clues::default(),
         filter: &mut filter,
         report: &mut report,
         is_complete: true,
@@ -89,12 +101,17 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         };
         judging.judge_all(&root, wanted)?;
     }
-    let Judging { is_complete, has_unused_python, .. } = judging;
+    let Judging { mut is_complete, has_unused_python, clues, .. } = judging;
+    if let Some((log, path)) = log.as_ref().zip(check.log.as_ref()) {
+        // With nothing to check, a crash of which the log does not tell the cause is no pass.
+        is_complete &=
+            !report.targets.is_empty() || !log.shows_native_failure() || !log.own_findings(&clues).is_empty();
+        super::log::conclude(log, path, &clues, &mut filter, &mut report);
+    }
     if !is_complete && report.targets.is_empty() {
         return Ok(Outcome::Incomplete);
     }
     report.ignored = filter.held_back;
-    report.log = log.map(|log| super::log::conclude(&log, &mut report.targets));
     if let Some(path) = check.policy.write_baseline.as_ref()
         && is_complete
     {
@@ -127,6 +144,7 @@ struct Judging<'a> {
     check: &'a Check,
     options: &'a target::Options,
     log: Option<&'a Log>,
+    clues: Clues,
     filter: &'a mut Filter,
     report: &'a mut Report,
     is_complete: bool,
@@ -174,7 +192,7 @@ impl Judging<'_> {
                     change.add(earlier.subtract(counterparts[index], all, findings));
                 }
             };
-            let checked = check_one(given, &target, self.check, hold_back, self.log);
+            let checked = check_one(given, &target, self.check, hold_back, self.log, &mut self.clues);
             self.is_complete &=
                 checked.map(|checked| self.report.targets.push(checked)).inspect_err(Stop::print).is_ok();
         }
@@ -216,15 +234,22 @@ fn check_one(
     check: &Check,
     hold_back: impl FnOnce(&[Finding], &mut Vec<Finding>),
     log: Option<&Log>,
+    clues: &mut Clues,
 ) -> Result<Checked, Stop> {
     let environment = timing::phase("reading files", || target.read());
-    let inputs = Inputs { limits: limits(check), ..inputs(&environment, &check.scenario)? };
+    let logged = log.and_then(|log| log.scenario(&environment));
+    let inputs = Inputs { limits: limits(check), logged, ..inputs(&environment, &check.scenario)? };
     let (verdict, basis) = analysis::judge(&environment, &inputs);
     let objects = target.store.count();
+    if let Some(log) = log {
+        clues.gather(log, &environment, &verdict.findings);
+    }
     let mut findings = verdict.findings.clone();
     hold_back(&verdict.findings, &mut findings);
     let explaining = log.map(|log| log.put_first(&mut findings)).unwrap_or_default();
     timing::phase("trying fixes", || fixes::attach(&environment, &inputs, &verdict.findings, &basis, &mut findings));
+    let shows_facts = matches!(check.format, Some(Format::Json | Format::Markdown));
+    let facts = shows_facts.then(|| Facts::of(&environment, &inputs, &findings));
     // Freeing the syntax trees takes a while, and the report need not wait for that.
     rayon::spawn(move || drop((environment, inputs, basis)));
     let (mut description, mut found_at) = (target.description.clone(), target.found_at.clone());
@@ -249,6 +274,8 @@ fn check_one(
         replacements: target.replacements.clone(),
         findings,
         explaining,
+        is_log: false,
+        facts,
         objects,
         scenarios: verdict.scenarios,
         unchecked: verdict.gaps,

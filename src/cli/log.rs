@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::{Stop, output};
 use crate::files::{self, Files, LARGEST_TEXT};
-use crate::inquiry::log::Log;
+use crate::inquiry::log::{Clues, Log, Score, is_near_best};
 use crate::machine::Machine;
-use crate::report::Checked;
+use crate::report::{Checked, Report};
 use crate::text;
+use crate::verdict::Filter;
 
 pub(super) fn read(path: &Path) -> Result<Log, Stop> {
     let mut bytes = Vec::new();
@@ -47,14 +48,31 @@ pub(super) fn environment(log: &Log) -> Option<PathBuf> {
     let found = own.map(expanded).find(is_here);
     output::remark(&match &found {
         Some(path) => format!("Checking {}, which the log names.", path.display()),
-        None => format!("warning: the log names {}, which is not on this machine", first.display()),
+        None => format!("The log names {}, which is not on this machine.", first.display()),
     });
     found
 }
 
-/// Keeps the explanations that stand up to the best of all the targets, and says what they amount to.
-pub(super) fn conclude(log: &Log, targets: &mut [Checked]) -> String {
-    let best = targets.iter().flat_map(|target| &target.explaining).copied().max().unwrap_or(0);
-    targets.iter_mut().for_each(|target| target.explaining.retain(|&score| Log::is_explained_by(score, best)));
-    log.conclusion(targets.iter().map(|target| target.explaining.len()).sum())
+/// Keeps the explanations that stand up to the best of all the targets, adds what only the log shows, and says what
+/// all that amounts to.
+pub(super) fn conclude(log: &Log, path: &Path, clues: &Clues, filter: &mut Filter, report: &mut Report) {
+    let best = report.targets.iter().flat_map(|target| &target.explaining).copied().max().unwrap_or(0);
+    for target in &mut report.targets {
+        target.explaining.retain(|&score| is_near_best(score, best));
+    }
+    let explaining = report.targets.iter().map(|target| target.explaining.len()).sum();
+    let mut findings = log.own_findings(clues);
+    report.log = Some(log.conclusion(clues, explaining, findings.len()));
+    report.next_command = log.command(clues, path);
+    filter.apply(&mut findings);
+    if !findings.is_empty() || report.targets.is_empty() {
+        report.targets.push(Checked {
+            given: path.to_string_lossy().into_owned(),
+            description: "a log".to_owned(),
+            explaining: vec![Score::MAX; findings.len()],
+            findings,
+            is_log: true,
+            ..Checked::default()
+        });
+    }
 }

@@ -1,6 +1,7 @@
 //! Answers to questions other than "is it broken?", as plain data for `report`.
 
 pub mod cuda;
+pub mod facts;
 pub mod graph;
 pub mod log;
 pub mod needs;

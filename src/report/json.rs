@@ -15,10 +15,11 @@ pub(super) fn render(report: &Report) -> String {
         report.assumptions().map(|item| json!({"path": item.path.to_string_lossy(), "reason": item.reason}));
     let mut document = json!({
         "schema": SCHEMA,
+        "version": env!("CARGO_PKG_VERSION"),
         "findings": findings.collect::<Vec<_>>(),
         "unchecked": unchecked.collect::<Vec<_>>(),
         "assumptions": assumptions.collect::<Vec<_>>(),
-        "targets": report.targets.iter().map(judged).collect::<Vec<_>>(),
+        "targets": report.targets.iter().map(|target| judged(report, target)).collect::<Vec<_>>(),
         "replaced": report.targets.iter().flat_map(replaced).collect::<Vec<_>>(),
         "shared_fixes": report.targets.iter().flat_map(shared_fixes).collect::<Vec<_>>(),
         "summary": {
@@ -31,6 +32,9 @@ pub(super) fn render(report: &Report) -> String {
             "ignored": report.ignored,
         },
     });
+    if let Some(conclusion) = &report.log {
+        document["log"] = json!({"conclusion": conclusion, "command": report.next_command});
+    }
     if let Some(change) = &report.change {
         let resolved = change.resolved.iter().map(|old| described(&old.given, old.found_at.as_deref(), &old.finding));
         document["resolved"] = resolved.collect();
@@ -54,9 +58,18 @@ fn shared_fixes(target: &Checked) -> impl Iterator<Item = Value> {
     })
 }
 
-fn judged(target: &Checked) -> Value {
+fn without_home(report: &Report, value: Value) -> Value {
+    match value {
+        Value::String(text) => report.without_home(&text).into(),
+        Value::Object(fields) => fields.into_iter().map(|(name, inner)| (name, without_home(report, inner))).collect(),
+        other => other,
+    }
+}
+
+fn judged(report: &Report, target: &Checked) -> Value {
     let environment = target.found_at.as_ref().map(|prefix| prefix.to_string_lossy());
-    json!({"target": target.given, "environment": environment, "description": target.description, "launch": target.launch, "system": target.system, "needed": target.needed})
+    json!({"target": target.given, "environment": environment, "description": target.description, "launch": target.launch, "system": target.system, "needed": target.needed,
+        "facts": without_home(report, json!(target.facts))})
 }
 
 fn finding(report: &Report, target: &Checked, finding: &Finding, explains_log: bool) -> Value {

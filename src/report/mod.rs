@@ -10,6 +10,7 @@ mod github;
 pub mod graph;
 pub mod html;
 mod json;
+mod markdown;
 pub mod needs;
 pub mod rules;
 mod sarif;
@@ -22,6 +23,8 @@ use std::path::PathBuf;
 pub use changes::{Change, Resolved};
 
 use crate::files::Gap;
+use crate::inquiry::facts::Facts;
+use crate::inquiry::log::Score;
 use crate::scenario::Assumption;
 use crate::target::Replacement;
 use crate::text::count;
@@ -46,6 +49,8 @@ pub enum Format {
     Sarif,
     /// Annotations for GitHub Actions.
     Github,
+    /// Markdown with the facts of the machine, for a bug report.
+    Markdown,
 }
 
 #[derive(Default)]
@@ -62,10 +67,15 @@ pub struct Report {
     pub is_incomplete: bool,
     /// With `--log`, a sentence on whether the findings explain it.
     pub log: Option<String>,
+    /// With a log alone, the command to run on the machine that crashed.
+    pub next_command: Option<String>,
+    /// The user's home folder, which a report that is made to be shared does not show.
+    pub home: Option<String>,
     /// Only with `--since`.
     pub change: Option<Change>,
 }
 
+#[derive(Default)]
 pub struct Checked {
     /// The target as it was given.
     pub given: String,
@@ -82,7 +92,11 @@ pub struct Checked {
     pub replacements: Vec<Replacement>,
     pub findings: Vec<Finding>,
     /// How well each of the first findings explains the crash log. The others do not.
-    pub explaining: Vec<u32>,
+    pub explaining: Vec<Score>,
+    /// Whether it is the crash log itself.
+    pub is_log: bool,
+    /// Only for the formats that show them.
+    pub facts: Option<Facts>,
     pub objects: usize,
     pub scenarios: usize,
     pub unchecked: Vec<Gap>,
@@ -126,6 +140,7 @@ impl Report {
             Format::Json => json::render(self),
             Format::Sarif => sarif::render(self, style),
             Format::Github => github::render(self, style),
+            Format::Markdown => markdown::render(self, style),
         }
     }
 
@@ -140,6 +155,25 @@ impl Report {
     pub fn unchecked(&self) -> impl Iterator<Item = &Gap> {
         let of_targets = self.targets.iter().flat_map(|target| &target.unchecked);
         crate::text::distinct(self.doubts.iter().chain(of_targets)).into_iter()
+    }
+
+    /// Writes `~` for the home folder, where a path starts with it.
+    fn without_home(&self, text: &str) -> String {
+        let Some(home) =
+            self.home.as_deref().map(|home| home.trim_end_matches('/')).filter(|home| home.starts_with('/'))
+        else {
+            return text.to_owned();
+        };
+        let is_in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
+        let (mut shortened, mut done) = (String::new(), 0);
+        for (at, _) in text.match_indices(home) {
+            if !text[..at].ends_with(is_in_name) && !text[at + home.len()..].starts_with(is_in_name) {
+                shortened += &text[done..at];
+                shortened.push('~');
+                done = at + home.len();
+            }
+        }
+        shortened + &text[done..]
     }
 
     fn assumptions(&self) -> impl Iterator<Item = &Assumption> {
@@ -200,6 +234,9 @@ impl Report {
             .into_iter()
             .chain(self.log.clone())
             .chain([self.summary(style)])
+            .chain(self.next_command.iter().flat_map(|command| {
+                ["To find the cause, run this on the machine that crashed:".to_owned(), format!("  {command}")]
+            }))
             .map(|line| crate::text::printable(&line) + "\n")
             .collect()
     }
@@ -212,10 +249,21 @@ impl Report {
                 .map(|(number, noun)| count(*number, noun))
                 .collect::<Vec<_>>()
         };
-        let place = match &self.targets[..] {
+        let (logs, targets): (Vec<&Checked>, Vec<&Checked>) = self.targets.iter().partition(|target| target.is_log);
+        let mut place = match &targets[..] {
             [only] => only.title(),
             many => count(many.len(), "target"),
         };
+        match logs.first() {
+            Some(log) if targets.is_empty() && log.findings.is_empty() => {
+                return format!("No finding in {}; no environment was checked.", log.title());
+            }
+            Some(log) if targets.is_empty() => {
+                return format!("{} in {}; no environment was checked.", self.tally(&log.findings), log.title());
+            }
+            Some(log) => place += &format!(" and {}", log.title()),
+            None => {}
+        }
         let scenarios = count(self.targets.iter().map(|target| target.scenarios).sum(), "scenario");
         let verdict = self.tally(self.findings().map(|(_, finding)| finding));
         let mut rest = counts(&[(self.count(Severity::Note), "note"), (self.assumptions().count(), "assumption")]);

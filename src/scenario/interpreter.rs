@@ -91,9 +91,12 @@ impl<'a> Interpreter<'a> {
                 session.assume_framework(session.simulator.environment.native(*root));
                 session.open_root(*root);
             }
-            Step::Start(_) | Step::Recipe(_) | Step::Open(_) | Step::PlugIn(..) | Step::Repeat(..) => {
-                session.take(step)
-            }
+            Step::Start(_)
+            | Step::Recipe(_)
+            | Step::Open(_)
+            | Step::PlugIn(..)
+            | Step::Logged(_)
+            | Step::Repeat(..) => session.take(step),
         }
     }
 

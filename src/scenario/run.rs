@@ -109,6 +109,8 @@ pub enum Purpose {
     PlugIn,
     /// A library that a running process has.
     Running,
+    /// A file whose load has failed in a crash log.
+    Logged,
 }
 
 impl PartialEq for Purpose {

@@ -84,7 +84,8 @@ impl<'a> Session<'a> {
                 self.begin(Action::Load(self.simulator.environment.native(*root).name()));
                 self.open_root(*root);
             }
-            Step::PlugIn(request, mode) => self.open_plug_in(request, *mode),
+            Step::PlugIn(request, mode) => self.open_by_request(request, *mode, Purpose::PlugIn),
+            Step::Logged(file) => self.open_by_request(file, Mode::default(), Purpose::Logged),
             Step::Repeat(run, package) => self.repeat(&run.0, *package),
             _ => {}
         }
@@ -132,7 +133,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn open_plug_in(&mut self, request: &Path, mode: Mode) {
+    fn open_by_request(&mut self, request: &Path, mode: Mode, purpose: Purpose) {
         let environment = self.simulator.environment;
         self.begin(Action::Load(text::file_name(request).into_owned()));
         let first = self.run.process.ids().len();
@@ -143,7 +144,7 @@ impl<'a> Session<'a> {
             true => process[root].image.location.clone(),
             false => environment.files.entry_path(request),
         };
-        let index = self.record(request.to_owned(), mode, Purpose::PlugIn, environment.native_at(&location), outcome);
+        let index = self.record(request.to_owned(), mode, purpose, environment.native_at(&location), outcome);
         self.load_mut(index).is_sure = true;
     }
 

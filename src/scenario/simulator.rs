@@ -200,6 +200,11 @@ impl<'a> Simulator<'a> {
         }
     }
 
+    /// The interpreter's process after its start, or else one with nothing but libc.
+    pub fn any_start(&self) -> Option<&Arc<Run>> {
+        self.interpreter.as_ref().unwrap_or_else(|| self.bare.get_or_init(|| self.start_bare())).as_ref().ok()
+    }
+
     /// A process with nothing but libc, for libraries whose program is unknown.
     fn start_bare(&self) -> Start {
         let Environment { files, machine, store, .. } = self.environment;

@@ -31,6 +31,8 @@ pub enum Step {
     Open(NativeId),
     /// Has the program that was started open a plug-in, by this name or path.
     PlugIn(PathBuf, Mode),
+    /// Opens a file that a crash log names, as whatever code opened it then did.
+    Logged(PathBuf),
     /// Calls the functions of an imported package that open libraries or name one of these files.
     Use(String, Vec<NativeId>),
     /// The same for every imported package that has libraries which nothing has opened.

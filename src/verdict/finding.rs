@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::fix::Fix;
-use super::grade::{Evidence, Severity, grade};
+use super::grade::{Evidence, Reach, Severity, grade};
 use crate::checks::Fault;
 use crate::scenario::Lead;
 
@@ -102,6 +102,14 @@ impl Finding {
             reproduce: None,
             reproduce_imports: None,
             fixes: Vec::new(),
+        }
+    }
+
+    /// Grades it again, now that a log shows it.
+    pub fn mark_as_happened(&mut self) {
+        if self.severity < Severity::Error {
+            self.evidence.reach = Reach::Logged;
+            (self.severity, self.reason) = grade(self.evidence);
         }
     }
 

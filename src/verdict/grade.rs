@@ -43,6 +43,8 @@ pub enum Reach {
     Unreached,
     /// The declared script imports something unknown, and the fault is an error of the environment.
     Unfollowed,
+    /// A crash log shows it, and not that it is what ended the process.
+    Mentioned,
     /// Code tries a library that it can do without.
     Probe,
     StandardLibrary,
@@ -64,6 +66,8 @@ pub enum Reach {
     Part,
     /// The package's own import loads nothing native, and none of its modules loads, or not a main one.
     Essential,
+    /// A crash log shows that it has been made, and has failed.
+    Logged,
     /// The import, the declared order or the program makes it, and nothing catches the failure.
     Certain,
 }
@@ -85,6 +89,8 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
     let either = |of_python, of_program| if has_python { of_python } else { of_program };
     match (harm, reach) {
         (Harm::Unknown, _) => (Note, "what it would load is unknown"),
+        (_, Reach::Logged) => (Error, "the log shows that it has happened"),
+        (_, Reach::Mentioned) => (Warning, "the log does not show that this ended the process"),
         (_, Reach::Undeclared) => (Note, "the declared imports do not load it"),
         (_, Reach::Unreached) => (Note, "nothing that was followed loads it"),
         (_, Reach::Unfollowed) => (Warning, "the script imports modules that were not followed, and they may load it"),

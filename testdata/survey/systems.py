@@ -17,7 +17,7 @@ Word = str | Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 RELEASES = {"debian:11": "bullseye", "debian:12": "bookworm", "debian:13": "trixie"}
-RUNTIMES = {"GLIBC": "libc.so.6", "GLIBCXX": "libstdc++.so.6", "CXXABI": "libstdc++.so.6", "GCC": "libgcc_s.so.1"}
+RUNTIMES = {"GLIBC": "lib[cm].so.6", "GLIBCXX": "libstdc++.so.6", "CXXABI": "libstdc++.so.6", "GCC": "libgcc_s.so.1"}
 # The corpus's interpreter is built on Debian 12. These are what its standard library needs, as in a slim Python image.
 FOR_PYTHON = "libssl3 libsqlite3-0 libffi8 libbz2-1.0 liblzma5 libreadline8 libexpat1 libuuid1"
 SITE = "usr/local/lib/python3.11/site-packages"
@@ -50,8 +50,8 @@ def has_stated_versions(name: str, root: Path) -> bool:
     stated = next(system for system in rules("systems.toml")["system"] if system["name"] == name)["versions"]["x86_64"]
     real = []
     for series, library in RUNTIMES.items():
-        path = next(root.glob(f"**/lib/x86_64-linux-gnu/{library}"))
-        defined = re.findall(rf"Name: {series}_([\d.]+)$", output("readelf", "-V", path), re.MULTILINE)
+        paths = [path for top in ("lib", "usr/lib") for path in root.glob(f"{top}/x86_64-linux-gnu/{library}")]
+        defined = re.findall(rf"Name: {series}_([\d.]+)$", output("readelf", "-V", *paths), re.MULTILINE)
         real.append(f"{series}_{max(defined, key=lambda number: [int(part) for part in number.split('.')])}")
     is_same: bool = real == stated.split()[: len(real)]
     print(f"{'ok   ' if is_same else 'WRONG'} {name} has {' '.join(real)}", flush=True)
@@ -108,6 +108,8 @@ def works_after_needs(abilint: Path, name: str, base: Path, source: Path, probe:
         root = Path(folder, "root")
         subprocess.run(["cp", "-a", base, root], check=True)
         subprocess.run(["cp", "-alT", source / "usr/local", root / "usr/local"], check=True)
+        for library in source.glob("usr/lib/x86_64-linux-gnu/libpython*"):
+            shutil.copy(library, root / "usr/lib/x86_64-linux-gnu")
         shutil.copy("/proc/cpuinfo", root / "proc/cpuinfo")
         installed = inside(root, line)
         ran = inside(root, "LD_DEBUG=files " + probe.removeprefix("chroot rootfs "))
@@ -119,7 +121,7 @@ def works_after_needs(abilint: Path, name: str, base: Path, source: Path, probe:
     counts = f"{len(packages)} packages, of which the probe does not load {len(unused)}"
     print(f"{'ok   ' if works else 'WRONG'} {source.parent.name} on {name}: {counts}", *unused, flush=True)
     if not works:
-        print(installed.stderr, *(line for line in ran.stderr.splitlines() if "Error" in line), sep="\n")
+        print(installed.stderr, *(line for line in ran.stderr.splitlines() if "\t" not in line), sep="\n")
     return works
 
 

@@ -144,6 +144,20 @@ fn a_run_that_checks_nothing_gives_sarif_that_says_so_and_the_action_leaves_none
     sandbox.write("step", include_str!("../../action.yml").rsplit_once("run: |").unwrap().1);
     let step = "RUNNER_TEMP=. SARIF_FILE=out.sarif bash -eo pipefail step";
     sandbox.ok(&format!("ARGS=env {step}; grep -q '\"executionSuccessful\": true' out.sarif"));
+    sandbox.ok(&format!("ARGS=env GITHUB_STEP_SUMMARY=summary.md {step}; grep -q 'No conflicts' summary.md"));
     sandbox.run(&format!("ARGS=nothing {step}")).exits(2).complains("nothing");
     sandbox.ok("[ ! -e out.sarif ]");
+}
+
+#[test]
+fn markdown_and_json_have_the_facts_of_a_bug_report_and_nothing_private() {
+    let sandbox = Sandbox::with("venv; broken codec 'lib```<img>.so'");
+    let start = "HOME=$PWD SERVICE_KEY=private LD_LIBRARY_PATH=$PWD/lib:$PWD-not abilint $PWD/env";
+    let glibc = sandbox.run("getconf GNU_LIBC_VERSION").stdout;
+    let ran = sandbox.run(&format!("{start} --format markdown")).exits(1).omits("private");
+    let ran =
+        ran.prints(env!("CARGO_PKG_VERSION")).prints(glibc.trim()).prints("Target: ~/env").prints("Packages: codec");
+    ran.prints("LD_LIBRARY_PATH=~/lib:/").prints("````text\n_core");
+    let report = sandbox.run(&format!("{start} --format json")).omits("private").json();
+    assert_eq!(report["targets"][0]["facts"]["libc"], glibc.trim());
 }

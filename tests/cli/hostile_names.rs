@@ -73,7 +73,7 @@ fn no_stream_of_any_format_holds_a_command_for_githubs_runner() {
         echo 'from . import _core  ##[warning]' >$SITE/codec/__init__.py
         write ../bad.toml 'gpu = 3  ##[warning]'"#,
     );
-    for format in ["full", "concise", "json", "sarif", "github"] {
+    for format in ["full", "concise", "json", "sarif", "github", "markdown"] {
         let ran = sandbox.run(&format!("abilint ./#*/env 'absent##[warning]' --format {format}"));
         ran.exits(2).prints("warning").complains("absent##").omits("##[");
     }

@@ -22,7 +22,7 @@ fn a_real_traceback_picks_its_own_finding_even_a_note() {
         assert_eq!(explaining(&sandbox), [packages]);
     }
     let ran = sandbox.run("abilint env --log - <crash.txt").prints("The first finding explains the log.");
-    assert!(ran.stdout.find("note[missing-library]").unwrap() < ran.stdout.find("error[").unwrap(), "{ran}");
+    assert!(ran.stdout.find("libgpu.so").unwrap() < ran.stdout.find("libcodec.so").unwrap(), "{ran}");
 }
 
 #[test]
@@ -116,7 +116,10 @@ fn the_log_gives_the_environment_and_its_finding_comes_before_those_of_other_tar
     assert_eq!(sandbox.check("other twin env --log crash.txt").findings()[0]["target"], "env");
     let ran = sandbox.run("abilint other env --log crash.txt --format concise");
     assert!(ran.stdout.starts_with("env: error"), "{ran}");
-    sandbox.run("mv env moved; abilint --log crash.txt").exits(2).complains("which is not on this machine");
+    let ran = sandbox.run("mv env moved; VIRTUAL_ENV=other abilint --log crash.txt").exits(1).omits("libvideo");
+    let ran = ran.complains("which is not on this machine").prints("codec needs libcodec.so.1");
+    let command = ran.stdout.lines().last().unwrap();
+    sandbox.run(&format!("mv moved env; {command}")).exits(1).prints("The first finding explains the log.");
 }
 
 #[test]
@@ -127,4 +130,125 @@ fn an_error_in_a_packages_own_words_is_explained() {
     );
     sandbox.run("env/bin/python -c 'import codec' 2>crash.txt").exits(1);
     assert_eq!(explaining(&sandbox), ["codec"]);
+}
+
+#[test]
+fn a_warning_whose_message_is_in_the_log_is_an_error_unless_the_program_only_warned() {
+    let sandbox = Sandbox::with(
+        r#"venv
+        INIT=$'try:\n    from . import _core\nexcept ImportError as error:\n    import warnings; warnings.warn(str(error))' broken kit libcodec.so.1"#,
+    );
+    sandbox.run("env/bin/python -c 'import kit; 1 / 0' 2>crash.txt").exits(1);
+    sandbox.run("abilint env --log crash.txt").exits(0).prints("warning[missing-library]");
+    sandbox.run("env/bin/python -c 'import kit._core' 2>crash.txt").exits(1);
+    sandbox.run("abilint env --log crash.txt").exits(1).prints("the log shows that it has happened");
+    sandbox.run("abilint env --log crash.txt --ignore missing-library").exits(0).prints("held back");
+}
+
+#[test]
+fn a_file_that_only_the_log_names_is_opened_and_the_definer_of_its_symbol_is_found() {
+    let sandbox = Sandbox::with(
+        r#"venv
+        library env/lib/libplug.so 'int setting(void); int run(void) { return setting(); }' -Wl,-z,lazy
+        library env/lib/libengine.so 'void *dlopen(const char *, int), *dlsym(void *, const char *);
+            int setting(void) { return 0; }
+            int start(void) { return ((int (*)(void))dlsym(dlopen("libplug.so", 1), "run"))(); }' -Wl,-rpath,'$ORIGIN'
+        package kit 'int start(void); __attribute__((constructor)) static void begin(void) { start(); }' \
+            env/lib/libengine.so -Wl,-rpath,'$ORIGIN/../../..'"#,
+    );
+    sandbox.run("env/bin/python -c 'import kit' 2>crash.txt").exits(127);
+    sandbox.run("abilint env").exits(0);
+    let finding = sandbox.check("env --log crash.txt").exits(1).findings().remove(0);
+    assert!(finding["message"].to_string().contains("libengine.so"), "{finding}");
+    sandbox.ok(finding["fixes"][0]["check"].as_str().unwrap());
+}
+
+#[test]
+fn a_package_that_lacks_the_same_symbol_is_not_blamed() {
+    let sandbox = Sandbox::with(
+        "venv; for name in one two; do package $name 'int gone(void); int use(void) { return gone(); }'; done",
+    );
+    sandbox.run("env/bin/python -c 'import two' 2>crash.txt").exits(1);
+    assert_eq!(explaining(&sandbox), ["two"]);
+}
+
+#[test]
+fn a_loaders_error_is_a_finding_without_its_environment() {
+    let sandbox = Sandbox::with(
+        r#"venv; broken codec libGLU.so.9
+        library future/libstdc++.so.6 'void newest(void) {}' "$(versions GLIBCXX_3.4.36)"
+        package modern 'void newest(void); void use(void) { newest(); }' future/libstdc++.so.6
+        package ops 'void _ZN3kit4failERKSs(void); void use(void) { _ZN3kit4failERKSs(); }'"#,
+    );
+    for module in ["codec", "modern", "ops"] {
+        sandbox.run(&format!("env/bin/python -c 'import {module}' 2>{module}.txt")).exits(1);
+    }
+    sandbox.ok("rm -r env; sed -i s/libGLU.so.9/libgomp.so.1/ codec.txt");
+    sandbox.run("abilint --log codec.txt").exits(1).prints("error[missing-library]").prints("libgomp1");
+    sandbox.run("abilint --log modern.txt").exits(1).prints("(modern) needs GLIBCXX_3.4.36 (GCC 16)");
+    sandbox.run("abilint --log ops.txt").exits(1).prints("kit::fail(std::string const&)").prints("old std::string ABI");
+    sandbox.run("echo 'KeyError: 3' | abilint --log -").exits(0).prints("no loader error or crash");
+    sandbox.run("echo 'Segmentation fault' | abilint --log -").exits(2).prints("abilint --python python3 --log");
+}
+
+#[test]
+fn frames_and_a_memory_map_are_findings_without_their_environment() {
+    let sandbox = Sandbox::with("");
+    let site = "/e/lib/python3.9/site-packages";
+    let scanner = format!("#0  0x7f01 in std::__detail::_Scanner<char>::_M_advance() () from {site}/kit/libkit.so");
+    let map = |path: &str| format!("7f41c2790000-7f41c2852000 r-xp 00000000 08:01 22 {path}\n");
+    let facet = "(_ZNSt6locale5_Impl16_M_install_facetEPKNS_2idEPKNS_5facetE+0x13e)[0x7f41]";
+    for (log, expected) in [
+        (format!("{site}/kit/libkit.so{facet}"), Some(("duplicate-libstdcxx", "error"))),
+        (format!("free(): invalid pointer\n/lib/libstdc++.so.6{facet}"), Some(("duplicate-libstdcxx", "error"))),
+        (format!("{scanner}\n#1  0x7f02 in main () at main.cpp:3"), Some(("cxx-interposition", "error"))),
+        (format!("{scanner}\n#1  0x7f02 in kit::parse() () from {site}/kit/libkit.so\n#2 0x1 in main ()"), None),
+        (
+            map("/lib/libstdc++.so.6.0.30") + &map("/e/lib/libstdc++.so.6.0.21"),
+            Some(("duplicate-libstdcxx", "warning")),
+        ),
+        (map("/lib/libgomp.so.1") + &map("/e/libgomp-a34b3233.so.1"), None),
+        ("OMP: Error #15: Initializing libiomp5.so".to_owned(), Some(("duplicate-openmp", "error"))),
+        (
+            "a.py:1: UserWarning: libz.so.9: cannot open shared object file".to_owned(),
+            Some(("missing-library", "warning")),
+        ),
+        ("\tlibz.so.9 => not found".to_owned(), Some(("missing-library", "error"))),
+    ] {
+        sandbox.write("crash.txt", &log);
+        let findings = sandbox.check("--log crash.txt").findings();
+        let first = findings.first().map(|one| (one["rule"].as_str().unwrap(), one["severity"].as_str().unwrap()));
+        assert_eq!(first, expected, "{log}");
+    }
+}
+
+#[test]
+fn a_linkers_error_is_explained_by_the_libraries_of_the_target() {
+    let sandbox = Sandbox::with(
+        r#"mkdir lib
+        write kit.cpp '#include <string>' 'int measure(const std::string &text) { return text.size(); }'
+        write main.cpp '#include <string>' 'int measure(const std::string &); int main() { return measure(""); }'
+        g++ -shared -fPIC -D_GLIBCXX_USE_CXX11_ABI=0 kit.cpp -o lib/libkit.so
+        g++ -c main.cpp -o new.o; g++ -c -D_GLIBCXX_USE_CXX11_ABI=0 main.cpp -o old.o"#,
+    );
+    for linker in ["bfd", "gold"] {
+        sandbox.run(&format!("g++ -fuse-ld={linker} new.o lib/libkit.so 2>link.txt")).exits(1);
+        let ran = sandbox.run("abilint lib --log link.txt").exits(1);
+        ran.prints("error[cxx-abi-mismatch]").prints("-D_GLIBCXX_USE_CXX11_ABI=0");
+        sandbox.run("abilint --log link.txt").exits(1).prints("new std::string ABI");
+        sandbox.run(&format!("g++ -fuse-ld={linker} old.o 2>link.txt")).exits(1);
+        sandbox.run("abilint lib --log link.txt").exits(1).prints("which libkit.so defines");
+    }
+    sandbox.ok("g++ old.o lib/libkit.so");
+}
+
+#[test]
+fn an_illegal_instruction_points_at_the_processor_and_the_level_that_the_file_states() {
+    let sandbox = Sandbox::with(
+        "venv; streams leaky -static-libstdc++; streams plain
+        package kit '__attribute__((constructor)) static void stop(void) { __builtin_trap(); }' -Wl,-z,x86-64-v2",
+    );
+    sandbox.run("env/bin/python -X faulthandler -c 'import kit' 2>crash.txt").exits(132);
+    assert_eq!(explaining(&sandbox), ["kit"]);
+    sandbox.run("abilint env --log crash.txt").prints("points at the processor").prints("needs x86-64-v2");
 }

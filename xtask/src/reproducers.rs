@@ -77,7 +77,9 @@ pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
     println!("Logs that put the right finding first: {}", totals.logs);
     println!("The same logs, with the case's imports: {}", totals.logs_with_imports);
     println!("Logs that name no library, symbol or abort (not required): {}", totals.other_logs);
-    let required = [totals.reproducers, totals.fixes, totals.logs, totals.logs_with_imports];
+    println!("Logs that give a finding by themselves: {}", totals.logs_alone);
+    println!("Those whose findings are all of the right kind: {}", totals.kinds_alone);
+    let required = [totals.reproducers, totals.fixes, totals.logs, totals.logs_with_imports, totals.kinds_alone];
     let misses: usize = required.iter().map(|score| score.total - score.hits).sum();
     ensure!(misses == totals.known, "{misses} misses, of which {} are known", totals.known);
     Ok(())
@@ -136,6 +138,7 @@ fn feed_log(abilint: &Path, case: &Case, totals: &mut Totals) -> Result<()> {
         let report: Report = abilint::json(case.lint(abilint, imports).args(["--log", "-"]).stdin(log))?;
         Ok(report.findings.into_iter().next())
     };
+    feed_log_alone(abilint, case, &run.output, totals)?;
     if !NAMING.iter().any(|sign| run.output.contains(sign)) {
         totals.other_logs.count(first_finding(&[])?.is_some_and(|first| first.explains(case)));
         return Ok(());
@@ -154,6 +157,29 @@ fn feed_log(abilint: &Path, case: &Case, totals: &mut Totals) -> Result<()> {
     Ok(())
 }
 
+/// Gives the log as if it came from another machine. A rule is of the right kind if the environment's finding has it too.
+fn feed_log_alone(abilint: &Path, case: &Case, output: &str, totals: &mut Totals) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let moved = output.replace(&*case.root.to_string_lossy(), "/elsewhere").replace("/usr/", "/elsewhere/usr/");
+    std::fs::write(folder.path().join("crash.txt"), moved)?;
+    let mut command = process::without_loader_variables(abilint);
+    command.current_dir(&folder).env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
+    let alone: Report =
+        serde_json::from_slice(&command.args(["--log", "crash.txt", "--format", "json"]).output()?.stdout)?;
+    if !totals.logs_alone.count(!alone.findings.is_empty()) {
+        return Ok(());
+    }
+    let judged: Report = abilint::json(&mut case.lint(abilint, &case.imports))?;
+    let rules: Vec<&String> = judged.findings.iter().flat_map(|one| one.also.iter().chain([&one.rule])).collect();
+    let is_right = |finding: &&Finding| case.rules.contains(&finding.rule) || rules.contains(&&finding.rule);
+    let wrong = alone.findings.iter().find(|finding| !is_right(finding));
+    totals.kinds_alone.count(wrong.is_none());
+    if let Some(wrong) = wrong {
+        println!("MISS {}: the log alone gives {}: {}", case.name, wrong.rule, wrong.message);
+    }
+    Ok(())
+}
+
 #[derive(Deserialize)]
 struct Report {
     findings: Vec<Finding>,
@@ -162,6 +188,7 @@ struct Report {
 #[derive(Default, Deserialize)]
 struct Finding {
     rule: String,
+    also: Vec<String>,
     severity: String,
     message: String,
     objects: Vec<String>,
@@ -261,6 +288,8 @@ struct Totals {
     logs: Score,
     logs_with_imports: Score,
     other_logs: Score,
+    logs_alone: Score,
+    kinds_alone: Score,
 }
 
 #[derive(Clone, Copy, Default)]

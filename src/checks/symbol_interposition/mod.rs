@@ -6,6 +6,7 @@ mod parts;
 mod split;
 mod unique;
 
+use super::Signature::{Common, Hint};
 use super::{Detector, Rule};
 
 pub const RULE: Rule = Rule {
@@ -23,7 +24,13 @@ pub const RULE: Rule = Rule {
         after which OpenCV cannot read a PNG.",
     remedy: "Import the package that captures last. Its maintainers can load it without `RTLD_GLOBAL`, and hide the copy \
         with `-Wl,--exclude-libs,ALL` or `-fvisibility=hidden`.",
-    signs: &["free(): invalid", "munmap_chunk()", "bad parameters to zlib", "ABI version mismatch", "SSL error"],
+    signatures: &[
+        Hint("free(): invalid"),
+        Hint("munmap_chunk()"),
+        Hint("bad parameters to zlib"),
+        Hint("ABI version mismatch"),
+        Common("SSL error"),
+    ],
     detectors: &[
         Detector::Claims(split::claims),
         Detector::Claims(unique::claims),

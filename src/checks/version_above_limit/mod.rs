@@ -17,6 +17,6 @@ pub const RULE: Rule = Rule {
         loads on Debian 12.",
     remedy: "Build on the oldest system that you support, such as a manylinux image, or avoid the symbols that are \
         listed, or give the wheel the tag that it meets. Bundle outside libraries with `auditwheel repair`.",
-    signs: &[],
+    signatures: &[],
     detectors: &[Detector::Files(options::detect), Detector::Files(wheel_tag::detect)],
 };

@@ -114,6 +114,15 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
                 fault = fault.detail(format!("Its package requires {name}{specifier}, but {label} is installed."));
                 fault.cures.push(cure);
             }
+        } else if let Some((specifier, installed)) =
+            user.and_then(|user| other_conda_release(context, failed, user, name))
+        {
+            fault.packages.push(installed);
+            let label = context.label(installed);
+            fault =
+                fault.detail(format!("Its package depends on {label}, which has that library under another SONAME."));
+            fault.cures.extend((!specifier.is_empty()).then(|| Cure::Pin(installed, specifier)));
+            fault.cures.extend(bundler.map(Cure::Upgrade));
         } else if let Some(copy) = unsearched_copy(context, failed, name) {
             if folders.is_empty() {
                 fault = fault.detail(format!("There is a copy at {}, where nothing searches.", context.short(&copy)));
@@ -135,6 +144,8 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
             fault.cures.push(Cure::Reinstall(package));
         } else {
             fault.cures.push(Cure::Provide(name.clone()));
+            // A library that no package is known to have may be one of the machine that built the wheel.
+            fault.cures.extend(bundler.filter(|_| requester.is_some() && !is_known(name)).map(Cure::Upgrade));
         }
     }
     fault.cures.extend(searches_within_tree(context, failed));
@@ -284,6 +295,33 @@ fn wrong_release<'a>(
     environment.violations(user).find(|&(_, installed)| {
         environment.package(installed).natives.iter().any(|&id| is_other_release(environment.native(id).name()))
     })
+}
+
+/// A conda package that the user's depends on, and that has another release of the library. The specifier is that of the
+/// dependency, unless the installed release meets it.
+fn other_conda_release(context: &Context, failed: &Failed, user: ObjectId, name: &str) -> Option<(String, PackageId)> {
+    let (environment, family) = (context.environment, text::family_name(name));
+    let owners = environment.owners(&failed.failure.process[user].image.location);
+    let mut depends = owners.flat_map(|owner| &environment.package(owner).distribution.depends);
+    depends.find_map(|line| {
+        let mut words = line.split_whitespace();
+        let (wanted, specifier) = (words.next()?, words.next().unwrap_or_default());
+        let (installed, package) = environment
+            .packages()
+            .find(|(_, package)| package.distribution.is_conda_record() && package.distribution.name == wanted)?;
+        let names: Vec<_> = package.distribution.files.iter().map(|file| text::file_name(&file.path)).collect();
+        let has_other = names.iter().any(|own| text::family_name(own) == family) && names.iter().all(|own| own != name);
+        let version = package.distribution.version.as_ref()?.to_string().parse().ok();
+        let range = specifier.parse::<pep440_rs::VersionSpecifiers>().ok();
+        let is_violated = range.zip(version).is_some_and(|(range, version)| !range.contains(&version));
+        has_other.then(|| (if is_violated { specifier } else { "" }.to_owned(), installed))
+    })
+}
+
+fn is_known(library: &str) -> bool {
+    knowledge::system().holding(library).is_some()
+        || knowledge::cuda().family(library).is_some()
+        || knowledge::python().holders.iter().any(|holder| holder.holds(library))
 }
 
 fn absent_holder(context: &Context, names: &[String]) -> Option<&'static str> {

@@ -10,6 +10,7 @@ mod fault;
 mod naming;
 mod other_build;
 mod remedies;
+mod runtime_symbols;
 mod sdk;
 mod signature;
 

@@ -1,5 +1,6 @@
 use super::Signature::Hint;
 use super::other_build::OtherBuild;
+use super::runtime_symbols;
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule};
 use crate::loader::{ObjectId, Process};
 use crate::python::embedding;
@@ -50,9 +51,16 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     } else if let Some(python) = &context.environment.interpreter
         && names.iter().all(|name| embedding::is_api(name.as_bytes()))
     {
-        fault(format!("{user} needs {what}, which {python} does not export"))
-            .cures(context.distribution(location).map(Cure::Upgrade))
-            .rebuild(location, format!("port and rebuild it for {python}"))
+        let fault = fault(format!("{user} needs {what}, which {python} does not export"));
+        if location.starts_with(python.extension_folder()) {
+            fault
+                .detail("It is part of the standard library, and comes from another release than the interpreter.")
+                .advice("reinstall Python, so that the interpreter and its standard library are of one release")
+        } else {
+            fault
+                .cures(context.distribution(location).map(Cure::Upgrade))
+                .rebuild(location, format!("port and rebuild it for {python}"))
+        }
     } else if let Some(definers) = local_definers(failed, object, &indexes) {
         let libraries: Vec<_> = definers.iter().map(|&definer| process[definer].image.location.clone()).collect();
         let definer = context.object(process, definers[0]);
@@ -105,9 +113,14 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
             .trying(strays);
         // Without a program, the symbols may be meant to come from the one that loads it.
         let has_no_program = process.system.settings.assume_python && failed.load.purpose != Purpose::StartUp;
-        if has_no_program {
+        let needs = format!("{user} needs {what}");
+        if let Some(fault) = runtime_symbols::later_libstdcxx(context, failed, object, &fault, &needs) {
+            fault
+        } else if has_no_program {
             Fault { harm: Harm::Latent, ..fault }
                 .detail("It loads only into a program that exports them. `--host` judges it in one.")
+        } else if let Some(fault) = runtime_symbols::unlinked_part(failed, object, &indexes, &fault, &needs) {
+            Fault { harm: if was_never_linked(context, failed, object) { Harm::Absence } else { fault.harm }, ..fault }
         } else if was_never_linked(context, failed, object) {
             Fault { harm: Harm::Absence, ..fault }
                 .detail("It was not linked to the library that it calls, which must be loaded globally first.")

@@ -45,6 +45,14 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         );
         // A wheel for several interpreters may simply lack a speed-up for this one.
         fault.harm = if environment.package(native.package).has_wrong_tags { Harm::Mismatch } else { Harm::Absence };
+        let package = environment.package(native.package);
+        if !package.has_wrong_tags
+            && !package.is_own
+            && package.distribution.tags.iter().any(|tag| tag.starts_with("cp"))
+        {
+            fault = fault.detail("Its wheel is tagged for this interpreter, and so was shipped with the wrong file.");
+            fault.cures = vec![Cure::Upgrade(native.package)];
+        }
         return vec![fault.symptom(format!("ModuleNotFoundError: No module named '{module}'"))];
     }
     let other_machine = failed.failure.errors.iter().find_map(|error| match error {

@@ -79,7 +79,9 @@ fn word(environment: &Environment, finding: &Finding, cures: &[&Cure]) -> Vec<Fi
         Cure::Upgrade(_) => {
             let bound = packages.iter().flat_map(|&id| releases::bound_to(environment, id));
             let packages = text::distinct(packages.iter().copied().chain(bound));
-            for_all(&packages, "try a newer {}", &|tool, id| Some(tool.upgrade(name(id))))
+            for_all(&packages, "try a newer {}", &|tool, id| {
+                Some(tool.upgrade(installer::distribution(environment, id)))
+            })
         }
         Cure::FromCondaForge(_) => Vec::from_iter(releases::from_conda_forge(environment, &packages)),
         Cure::Pin(..) => vec![pins(environment, cures)],
@@ -119,7 +121,7 @@ fn word_one(environment: &Environment, finding: &Finding, cure: &Cure) -> Vec<Fi
         Cure::Align(pair) => Vec::from_iter(releases::align(environment, *pair)),
         Cure::ForCuda(package, major) => vec![releases::for_cuda(environment, *package, *major)],
         Cure::Headless(package) => Vec::from_iter(releases::headless(environment, *package)),
-        Cure::KeepOne(twins) => removal::keep_one(environment, twins, finding.fault.harm.is_failure()),
+        Cure::KeepOne(twins) => removal::keep_one(environment, twins, &finding.fault),
         _ => Vec::new(),
     }
 }

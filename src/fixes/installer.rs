@@ -1,8 +1,9 @@
 //! The commands of the tool that installed a distribution.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::runnable;
+use super::uv_project::UvProject;
 use crate::python::{Distribution, Environment, Installer, Interpreter, PackageId};
 use crate::text::{self, shell_word};
 use crate::verdict::Command;
@@ -15,13 +16,13 @@ pub(super) struct Tool {
     /// The words before the verb, and those after it that say where to install.
     program: String,
     place: String,
+    project: Option<UvProject>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Pip,
     Uv,
-    /// A project whose lock file has the distribution. Its next `uv run` would undo a `uv pip install`.
     UvProject,
     Conda,
 }
@@ -52,8 +53,14 @@ pub(super) fn any(name: &str) -> Wanted {
 }
 
 impl Tool {
-    /// `None` if no command can change it: it is the system's or the user's own, or a wheel that is not installed yet.
+    /// The tool that may fetch a package by its name. That of a package which came from no index may be anyone's there.
     pub fn of(environment: &Environment, id: PackageId) -> Option<Self> {
+        let is_direct = distribution(environment, id).is_direct;
+        Self::that_installed(environment, id).filter(|tool| !is_direct || tool.is_conda() || tool.project.is_some())
+    }
+
+    /// `None` if no command can change it: it is the system's or the user's own, or a wheel that is not installed yet.
+    pub fn that_installed(environment: &Environment, id: PackageId) -> Option<Self> {
         let (package, python) = (environment.package(id), environment.interpreter.as_ref()?);
         let distribution = distribution(environment, id);
         match distribution.installer {
@@ -74,15 +81,16 @@ impl Tool {
         let last = history.lines().rev().find_map(|line| line.strip_prefix("# cmd: ")?.split_whitespace().next());
         let used = text::file_name(Path::new(last.unwrap_or_default()));
         let program = ["micromamba", "mamba"].into_iter().find(|known| *known == used).unwrap_or("conda");
-        let place = format!("-p {}", runnable(environment, prefix));
-        Some(Self { kind: Kind::Conda, program: program.to_owned(), place })
+        let place = format!("-y -p {}", runnable(environment, prefix));
+        Some(Self { kind: Kind::Conda, program: program.to_owned(), place, project: None })
     }
 
     fn for_wheel(environment: &Environment, python: &Interpreter, distribution: &Distribution) -> Self {
-        let is_uv = distribution.installer == Installer::Uv || python.made_by_uv;
-        if is_uv && let Some(project) = locking_project(environment, python, distribution) {
-            let place = format!("--project {}", runnable(environment, project));
-            return Self { kind: Kind::UvProject, program: "uv".to_owned(), place };
+        let is_uv = (distribution.installer == Installer::Uv || python.made_by_uv)
+            && (has_uv(environment, python) || !environment.has_module("pip"));
+        if is_uv && let Some(project) = UvProject::locking(environment, python, distribution) {
+            let place = format!("--project {}", runnable(environment, &project.folder));
+            return Self { kind: Kind::UvProject, program: "uv".to_owned(), place, project: Some(project) };
         }
         let executable = runnable(environment, &python.executable);
         let (kind, program, mut place) = match (is_uv, environment.has_module("pip")) {
@@ -96,8 +104,10 @@ impl Tool {
             // Without `--upgrade`, pip leaves what is in a target folder as it is.
             let replace = if kind == Kind::Pip { " --upgrade" } else { "" };
             place.push(format!("--target {}{replace}", runnable(environment, folder)));
+        } else if is_externally_managed(environment, python) {
+            place.push("--break-system-packages".to_owned());
         }
-        Self { kind, program, place: place.join(" ") }
+        Self { kind, program, place: place.join(" "), project: None }
     }
 
     pub fn is_conda(&self) -> bool {
@@ -105,17 +115,42 @@ impl Tool {
     }
 
     pub fn install(&self, wanted: &[Wanted]) -> Command {
-        self.command(if self.kind == Kind::UvProject { "add" } else { "install" }, "", "", wanted)
+        self.command(self.install_verb(), "", "", wanted)
+    }
+
+    /// Installs a release that was just removed. It may have been built from its source, so that is allowed.
+    pub fn restore(&self, wanted: Wanted) -> Command {
+        self.command(if self.kind == Kind::UvProject { "add" } else { "install" }, "", "", &[wanted])
+    }
+
+    /// Wheels only: to build another release from its source runs its code, and seldom works.
+    fn install_verb(&self) -> &'static str {
+        match self.kind {
+            Kind::Pip | Kind::Uv => "install --only-binary :all:",
+            Kind::UvProject => "add",
+            Kind::Conda => "install",
+        }
     }
 
     pub fn install_from_conda_forge(&self, wanted: &[Wanted]) -> Command {
         self.command("install", "-c conda-forge", "", wanted)
     }
 
-    pub fn upgrade(&self, name: &str) -> Command {
+    /// Moves one distribution, and its dependencies only as far as the new release requires.
+    pub fn upgrade(&self, distribution: &Distribution) -> Command {
+        let name = &distribution.name;
         let wanted = [any(name)];
+        if let Some(version) = &distribution.version
+            && self.project.as_ref().is_some_and(|project| project.is_capped)
+        {
+            return self.install(&[(name.clone(), format!(">{version}"))]);
+        }
         match self.kind {
-            Kind::Pip | Kind::Uv => self.command("install", "--upgrade", "", &wanted),
+            Kind::Pip => self.command(self.install_verb(), "--upgrade", "", &wanted),
+            // Its `--upgrade` moves all the dependencies too.
+            Kind::Uv => {
+                self.command(self.install_verb(), "", &format!("--upgrade-package={} ", shell_word(name)), &wanted)
+            }
             Kind::UvProject => self.command("sync", "--inexact", "--upgrade-package ", &wanted),
             Kind::Conda => self.command("update", "", "", &wanted),
         }
@@ -149,7 +184,7 @@ impl Tool {
     pub fn uninstall(&self, names: &[Wanted]) -> Option<Command> {
         match self.kind {
             // pip cannot uninstall from a target folder.
-            Kind::Pip if !self.place.is_empty() => None,
+            Kind::Pip if self.place.contains("--target") => None,
             Kind::Pip => Some(self.command("uninstall", "-y", "", names)),
             Kind::Uv => Some(self.command("uninstall", "", "", names)),
             Kind::UvProject | Kind::Conda => Some(self.command("remove", "", "", names)),
@@ -159,7 +194,8 @@ impl Tool {
     /// `lead` comes before each operand.
     fn command(&self, verb: &str, flags: &str, lead: &str, wanted: &[Wanted]) -> Command {
         let flags = if self.place.ends_with(flags) { "" } else { flags };
-        let head = [&self.program, verb, &self.place, flags].into_iter().filter(|part| !part.is_empty());
+        let section = self.project.as_ref().map(|project| project.section_option(verb)).unwrap_or_default();
+        let head = [&self.program, verb, &self.place, &section, flags].into_iter().filter(|part| !part.is_empty());
         let operand = |(name, specifier): &Wanted| {
             let specifier = match specifier.strip_prefix('=').and_then(|rest| rest.strip_suffix(".*")) {
                 Some(series) if self.is_conda() && !series.contains(',') => series,
@@ -173,17 +209,17 @@ impl Tool {
     }
 }
 
-/// The uv project whose environment this is, if its lock file has the distribution.
-fn locking_project<'a>(
-    environment: &Environment,
-    python: &'a Interpreter,
-    distribution: &Distribution,
-) -> Option<&'a Path> {
-    if !python.prefix.ends_with(".venv") {
-        return None;
-    }
-    let project = python.prefix.parent()?;
-    let lock = environment.files.read_text(&project.join("uv.lock")).ok()?;
-    let entry = format!("name = \"{}\"", distribution.name);
-    lock.lines().any(|line| line == entry).then_some(project)
+/// Whether uv is where the command will run. An image often has only the environment of the stage that had uv.
+fn has_uv(environment: &Environment, python: &Interpreter) -> bool {
+    const FOLDERS: [&str; 5] = ["/bin", "/usr/bin", "/usr/local/bin", "/root/.local/bin", "/root/.cargo/bin"];
+    let files = &environment.files;
+    let is_elsewhere = (files.root().is_some() && !files.has_copies()) || files.image().is_some();
+    let mut folders = FOLDERS.iter().map(PathBuf::from).chain([python.prefix.join("bin")]);
+    !is_elsewhere || folders.any(|folder| files.is_file(&folder.join("uv")))
+}
+
+/// Whether installers refuse to change the interpreter's packages unless they are told to (PEP 668).
+fn is_externally_managed(environment: &Environment, python: &Interpreter) -> bool {
+    environment.files.is_file(&python.standard_library.join("EXTERNALLY-MANAGED"))
+        && !environment.files.is_file(&python.prefix.join("pyvenv.cfg"))
 }

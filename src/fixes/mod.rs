@@ -15,6 +15,7 @@ mod releases;
 mod removal;
 mod system;
 mod trials;
+mod uv_project;
 
 use rustc_hash::FxHashSet;
 

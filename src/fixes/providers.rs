@@ -22,7 +22,8 @@ pub(super) fn fixes(
     let mut take =
         |is_known: &dyn Fn(&str) -> bool| libraries.extract_if(.., |name| is_known(name)).collect::<Vec<_>>();
     let of_system = take(&|name| knowledge::system().holding(name).is_some());
-    let (tool, absent) = (user.and_then(|user| Tool::of(environment, user)), absent_requirements(environment, user));
+    let (tool, absent) =
+        (user.and_then(|user| Tool::that_installed(environment, user)), absent_requirements(environment, user));
     let install = |wanted: &[Wanted]| tool.as_ref().map(|tool| tool.install(wanted));
     let mut steps = Vec::new();
     let holders = if environment.interpreter.is_some() { &knowledge::python().holders[..] } else { &[] };

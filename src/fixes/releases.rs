@@ -75,7 +75,7 @@ fn follow_new_leader(environment: &Environment, series: &Series, pair: [PackageI
     if leading.version.as_ref()?.release() <= series.releases.last()?.first()?.release() {
         return None;
     }
-    let command = Tool::of(environment, follower).map(|tool| tool.upgrade(&following.name));
+    let command = Tool::of(environment, follower).map(|tool| tool.upgrade(following));
     Some(Fix::cure(format!("try a newer {}, for {}", following.name, leading.label()), command))
 }
 
@@ -103,6 +103,9 @@ pub(super) fn for_cuda(environment: &Environment, id: PackageId, major: u64) -> 
         Some(wanted) if is_wheel => {
             let words = format!("replace {name} with {}, the build for CUDA {major}", wanted.0);
             return Fix::cure(words, removal::replace(environment, id, wanted.clone()));
+        }
+        Some((other, _)) if other != name => {
+            return Fix::cure(format!("replace {name} with {other}, the build for CUDA {major}"), None);
         }
         _ => None,
     };

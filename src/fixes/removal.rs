@@ -1,6 +1,7 @@
 //! The fixes that take a distribution away. None takes away one that another installed package requires.
 
 use super::installer::{self, Tool, Wanted, any, exact};
+use crate::checks::Fault;
 use crate::python::metadata::normalized;
 use crate::python::{Environment, PackageId};
 use crate::text;
@@ -30,38 +31,38 @@ pub(super) fn last_resort(environment: &Environment, finding: &Finding) -> Optio
     let at_fault = finding.fault.culprit.as_ref().and_then(|path| environment.owner(path));
     sides.sort_by_key(|side| *side != at_fault);
     let mut removable = sides.into_iter().flatten().filter(|&id| !is_required(environment, id));
-    let (tool, id) = removable.find_map(|id| Some((Tool::of(environment, id)?, id)))?;
+    let (tool, id) = removable.find_map(|id| Some((Tool::that_installed(environment, id)?, id)))?;
     let name = &installer::distribution(environment, id).name;
     let fix = Fix::cure(format!("remove {name}, if you do not need it"), tool.uninstall(&[any(name)]));
     Some(Fix { kind: FixKind::LastResort, ..fix })
 }
 
 /// For builds of one thing that share their files. Uninstalling one takes the files of all, so the one that is kept
-/// is installed again. `twins` starts with the likeliest to be wanted, and `is_settled` says that no other would do.
-pub(super) fn keep_one(environment: &Environment, twins: &[PackageId], is_settled: bool) -> Vec<Fix> {
+/// is installed again. `twins` starts with the likeliest to be wanted, and after a failure no other would do.
+pub(super) fn keep_one(environment: &Environment, twins: &[PackageId], fault: &Fault) -> Vec<Fix> {
     const MOST_CHOICES: usize = 2;
     let distribution = |id: PackageId| installer::distribution(environment, id);
     let names: Vec<&str> = twins.iter().map(|&id| distribution(id).name.as_str()).collect();
     let is_needed = |&id: &PackageId| dependents(environment, id).any(|other| !twins.contains(&other));
-    let needed: Vec<PackageId> = twins.iter().copied().filter(is_needed).collect();
-    let choices = match needed[..] {
-        _ if is_settled => &twins[..twins.len().min(1)],
-        [] => twins,
-        _ => &needed,
-    };
-    if let Some(&kept) = choices.first()
-        && needed.iter().any(|&id| id != kept)
-    {
-        let words = format!("put back the files of {}; other packages require its rivals", distribution(kept).name);
-        return vec![Fix::cure(
-            words,
-            Tool::of(environment, kept).map(|tool| tool.reinstall(exact(distribution(kept)), false)),
-        )];
+    let Some((&wanted, rivals)) = twins.split_first() else { return Vec::new() };
+    let is_settled = fault.harm.is_failure();
+    if rivals.iter().any(is_needed) {
+        let name = &distribution(wanted).name;
+        // The first of a fault's packages is the one whose files are on disk.
+        let is_in_use = fault.packages.first() == Some(&wanted);
+        // To swap the files of two builds that are both required would only turn the finding round.
+        if !is_settled && (is_in_use || is_needed(&wanted)) {
+            let words = format!("have the packages that require {} accept one of them", text::list(&names, 4));
+            return vec![Fix::cure(format!("{words}, for example with an override in your lock file"), None)];
+        }
+        let command = Tool::of(environment, wanted).map(|tool| tool.reinstall(exact(distribution(wanted)), false));
+        return vec![Fix::cure(format!("put back the files of {name}; other packages require its rivals"), command)];
     }
+    let choices = if is_settled || is_needed(&wanted) { &twins[..1] } else { twins };
     let keep = |&kept: &PackageId| {
         let all: Vec<Wanted> = names.iter().copied().map(any).collect();
         let command = Tool::of(environment, kept)
-            .and_then(|tool| Command::all([tool.uninstall(&all)?, tool.install(&[exact(distribution(kept))])]));
+            .and_then(|tool| Command::all([tool.uninstall(&all)?, tool.restore(exact(distribution(kept)))]));
         Fix::cure(format!("of {}, keep only {}", text::list(&names, 4), distribution(kept).name), command)
     };
     choices.iter().take(MOST_CHOICES).map(keep).collect()

@@ -35,9 +35,10 @@ impl PackageManager {
         let is_other_user = environment.machine.variable("USER").is_some_and(|user| user != "root");
         let sudo = if is_here && is_other_user { "sudo " } else { "" };
         let (family, install) = match tool {
-            "apt-get" if is_here => (Family::Debian, format!("{sudo}apt-get install -y --no-install-recommends")),
-            // Images are shipped without apt's lists.
-            "apt-get" => (Family::Debian, "apt-get update && apt-get install -y --no-install-recommends".to_owned()),
+            // Images are shipped without apt's lists, and a machine's may be out of date.
+            "apt-get" => {
+                (Family::Debian, format!("{sudo}apt-get update && {sudo}apt-get install -y --no-install-recommends"))
+            }
             "apk" => (Family::Alpine, format!("{sudo}apk add")),
             "zypper" => (Family::Suse, format!("{sudo}zypper install -y")),
             tool => (Family::Fedora, format!("{sudo}{tool} install -y")),

@@ -123,6 +123,7 @@ impl StableAbi {
 pub struct Glibc {
     markers: BTreeMap<String, Version>,
     libraries: Vec<String>,
+    pub parts: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
 }

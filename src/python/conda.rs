@@ -39,6 +39,7 @@ impl Distribution {
                     .iter()
                     .filter_map(|line| line.split([' ', '<', '>', '=', '!', '~', '[']).next().map(Requirement::named))
                     .collect(),
+                depends: record.depends,
                 ..Self::default()
             };
             let site =

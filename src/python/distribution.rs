@@ -43,6 +43,10 @@ pub struct Distribution {
     /// The tool that packed its wheel.
     pub generator: String,
     pub origin: Option<Origin>,
+    /// Whether it was installed from a folder, a file or a URL, and so not from an index.
+    pub is_direct: bool,
+    /// The `depends` lines of a conda record, such as `libzlib >=1.3,<2`.
+    pub depends: Vec<String>,
     /// The files through which an editable install extends `sys.path`.
     pub path_files: Vec<PathBuf>,
 }
@@ -103,6 +107,7 @@ impl Distribution {
         let header = |name| metadata::headers(&description, name).next().filter(|value| !value.is_empty());
         let mut named = stem.split('-');
         let (name, version) = (named.next()?, named.next());
+        let direct_url = read("direct_url.json");
         let mut distribution = Self {
             name: metadata::normalized(header("Name").unwrap_or(name)),
             version: header("Version").or(version).and_then(Version::parse),
@@ -118,7 +123,8 @@ impl Distribution {
                 .collect(),
             tags: metadata::headers(&wheel, "Tag").map(str::to_owned).collect(),
             generator: metadata::headers(&wheel, "Generator").next().unwrap_or_default().to_owned(),
-            origin: Origin::parse(files, &read("direct_url.json")),
+            origin: Origin::parse(files, &direct_url),
+            is_direct: !direct_url.is_empty(),
             metadata: folder.clone(),
             ..Self::default()
         };

@@ -105,7 +105,7 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         (Harm::AboveLimit, _) => (Error, "it is above a limit that was set"),
         (Harm::Unportable, _) => (Warning, "it works here, and will fail on some other systems"),
         (Harm::Unshipped, _) => (Note, "its wheel is tagged for this machine alone"),
-        (Harm::Latent, _) => (Warning, "the harm needs use that cannot be seen in the files"),
+        (Harm::Latent, _) => (Warning, "whether it does harm depends on what the program goes on to call"),
         (Harm::LostBackEnd, _) => (Warning, "the framework goes on without its GPU back end"),
         _ if order == Order::Avoidable => {
             (Warning, either("the other order of imports is safe", "the other order of opening them is safe"))

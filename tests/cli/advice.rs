@@ -60,14 +60,17 @@ fn an_overwrite_is_not_blamed_if_the_lost_file_was_of_the_wrong_release_too() {
 #[test]
 fn a_conda_environment_is_offered_the_package_of_conda_forge() {
     let sandbox = Sandbox::with("venv; broken codes libzbar.so.0");
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0"]);
+    assert_eq!(commands(&sandbox, "env"), ["apt-get update && apt-get install -y --no-install-recommends libzbar0"]);
     sandbox.ok("mkdir env/conda-meta");
     assert_eq!(
         commands(&sandbox, "env"),
-        ["conda install -p ./env -c conda-forge zbar", "apt-get install -y --no-install-recommends libzbar0"]
+        [
+            "conda install -y -p ./env -c conda-forge zbar",
+            "apt-get update && apt-get install -y --no-install-recommends libzbar0"
+        ]
     );
     sandbox.ok("write env/conda-meta/history '# cmd: conda create' '# cmd: /opt/bin/micromamba install numpy'");
-    assert_eq!(commands(&sandbox, "env")[0], "micromamba install -p ./env -c conda-forge zbar");
+    assert_eq!(commands(&sandbox, "env")[0], "micromamba install -y -p ./env -c conda-forge zbar");
 }
 
 /// The commands among the fixes of the one finding, in their order.
@@ -114,14 +117,14 @@ fn findings_with_one_cure_end_the_report_with_one_command() {
     let report = sandbox.run("USER=ada abilint env").exits(1).stdout;
     assert!(
         report.ends_with(
-            "One command for 2 errors:\n  sudo apt-get install -y --no-install-recommends libzbar0 libportaudio2\n"
+            "One command for 2 errors:\n  sudo apt-get update && sudo apt-get install -y --no-install-recommends libzbar0 libportaudio2\n"
         ),
         "{report}"
     );
     let shared = &sandbox.check("env").json()["shared_fixes"][0];
     assert_eq!(
         (text(&shared["command"]), list(&shared["fingerprints"]).len()),
-        ("apt-get install -y --no-install-recommends libzbar0 libportaudio2", 2)
+        ("apt-get update && apt-get install -y --no-install-recommends libzbar0 libportaudio2", 2)
     );
 }
 
@@ -147,7 +150,7 @@ fn commands_come_first_and_advice_for_maintainers_last() {
     assert_eq!(kinds, ["cure", "workaround", "last-resort", "maintainers"]);
     assert!(text(&finding["fixes"][3]["text"]).starts_with("for the maintainers of leaky: relink"));
     sandbox.ok("mkdir env/conda-meta");
-    let swap = "pip --python env/bin/python uninstall -y leaky && conda install -p ./env -c conda-forge leaky";
+    let swap = "pip --python env/bin/python uninstall -y leaky && conda install -y -p ./env -c conda-forge leaky";
     assert_eq!(commands(&sandbox, "env")[0], swap);
 }
 
@@ -167,16 +170,20 @@ fn a_removal_is_never_verified_and_spares_what_another_package_requires() {
 }
 
 #[test]
-fn of_two_builds_of_one_thing_the_required_one_is_kept() {
+fn of_two_builds_of_one_thing_neither_the_required_one_nor_the_one_in_use_is_removed() {
     let sandbox = Sandbox::with(
         "venv; package cv ''; mv $SITE/cv-1.0.dist-info .; record cv-full 1.0 cv
         extension cv._core 'int lean;'; record cv-lean 1.0 cv
-        write $SITE/app.py; REQUIRES=cv-full record app 1.0 app.py",
+        write $SITE/app.py; REQUIRES=cv-lean record app 1.0 app.py",
     );
     let [keep] = &commands(&sandbox, "env")[..] else { panic!("only one may be kept") };
-    assert!(keep.contains("uninstall -y") && keep.ends_with("install cv-full==1.0"), "{keep}");
+    assert!(keep.contains("uninstall -y") && keep.ends_with("install cv-lean==1.0"), "{keep}");
+    sandbox.ok("REQUIRES=cv-full record app 1.0 app.py");
+    assert_eq!(commands(&sandbox, "env"), [""; 0], "the other is in use");
     sandbox.ok("REQUIRES='cv-full cv-lean' record app 1.0 app.py");
-    sandbox.check("env").prints("--force-reinstall").omits("uninstall -y");
+    assert_eq!(commands(&sandbox, "env"), [""; 0], "to swap their files would go round in a circle");
+    sandbox.ok("REQUIRES=cv-lean record app 1.0 app.py; head -c 65536 /dev/zero >$SITE/cv/models; echo cv/models,,65536 >>$SITE/cv*full*/RECORD");
+    sandbox.check("env").prints("put back the files of cv-full").omits("uninstall -y");
 }
 
 #[test]
@@ -187,7 +194,7 @@ fn a_pin_comes_from_a_series_of_releases_or_from_a_requirement() {
           $SITE/torch/libtorch_cpu.so "$RUNPATH"'$ORIGIN/../torch'
         library $SITE/torch/libtorch_cpu.so ''; write $SITE/torch/__init__.py; record torch 2.5.1 torch"#,
     );
-    let install = "pip --python env/bin/python install";
+    let install = "pip --python env/bin/python install --only-binary :all:";
     let expected = [format!("{install} 'torchvision==0.20.*' torch==2.5.1"), format!("{install} torch==2.6.0")];
     assert_eq!(commands(&sandbox, "env"), expected);
     sandbox.ok("rm -r $SITE/torch*2.5.1* $SITE/torch");
@@ -250,7 +257,10 @@ fn a_module_that_opens_several_libraries_gets_one_command_for_all() {
         r#"venv; write $SITE/player.py 'import ctypes' 'for name in "libzbar.so.0", "libc.so.6", "libportaudio.so.2": ctypes.CDLL(name)'
         record player 1.0 player.py"#,
     );
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0 libportaudio2"]);
+    assert_eq!(
+        commands(&sandbox, "env"),
+        ["apt-get update && apt-get install -y --no-install-recommends libzbar0 libportaudio2"]
+    );
 }
 
 #[test]
@@ -282,7 +292,10 @@ fn wheels_of_one_qt_are_pinned_to_the_older_release() {
         library $SITE/qt/libQt6Core.so.6 '' "$(versions Qt_6)"
         rm -r $SITE/*.dist-info; record PyQt6 6.6.1 binding; record PyQt6-Qt6 6.7.0 qt"#,
     );
-    assert_eq!(commands(&sandbox, "env")[0], "pip --python env/bin/python install 'pyqt6-qt6==6.6.*'");
+    assert_eq!(
+        commands(&sandbox, "env")[0],
+        "pip --python env/bin/python install --only-binary :all: 'pyqt6-qt6==6.6.*'"
+    );
 }
 
 #[test]
@@ -293,14 +306,63 @@ fn a_runtime_of_conda_is_pinned_to_the_gcc_that_has_the_version() {
         library env/lib/libgomp.so.1 'void f(void) {}' "$(versions GOMP_4.5)"
         write env/conda-meta/libgomp-7.5.0-0.json '{"name": "libgomp", "version": "7.5.0", "files": ["lib/libgomp.so.1"]}'"#,
     );
-    assert_eq!(commands(&sandbox, "env")[0], "conda install -p ./env 'libgomp>=9'");
+    assert_eq!(commands(&sandbox, "env")[0], "conda install -y -p ./env 'libgomp>=9'");
 }
 
 #[test]
 fn a_headless_build_is_offered_unless_another_package_requires_the_full_one() {
     let sandbox =
         Sandbox::with("venv; broken cv2 libzbar.so.0; rm -r $SITE/*.dist-info; record opencv-python 4.10 cv2");
-    assert!(commands(&sandbox, "env")[1].ends_with("install opencv-python-headless==4.10"));
+    assert!(commands(&sandbox, "env")[1].ends_with(":all: opencv-python-headless==4.10"));
     sandbox.ok("write $SITE/app.py; REQUIRES=opencv-python record app 1.0 app.py");
-    assert_eq!(commands(&sandbox, "env"), ["apt-get install -y --no-install-recommends libzbar0"]);
+    assert_eq!(commands(&sandbox, "env"), ["apt-get update && apt-get install -y --no-install-recommends libzbar0"]);
+}
+
+/// A package whose extension needs a function that no Python has.
+const UNPORTED: &str = "venv; package kit 'int PyGone(void); int use(void) { return PyGone(); }'";
+
+#[test]
+fn a_package_that_came_from_no_index_is_never_fetched_by_name() {
+    let sandbox = Sandbox::with(&format!("{UNPORTED}; mkdir env/conda-meta"));
+    assert_ne!(commands(&sandbox, "env"), [""; 0]);
+    sandbox.ok(r#"write $SITE/kit-1.0.dist-info/direct_url.json '{"archive_info": {}, "url": "file:///kit.whl"}'"#);
+    assert_eq!(commands(&sandbox, "env"), [""; 0]);
+}
+
+#[test]
+fn an_upgrade_with_uv_moves_one_package_where_its_project_declares_it() {
+    let sandbox = Sandbox::with(&format!("{UNPORTED}; write $SITE/kit-1.0.dist-info/INSTALLER uv"));
+    let alone = "uv pip install --only-binary :all: --python env/bin/python --upgrade-package=kit kit";
+    assert_eq!(commands(&sandbox, "env"), [alone]);
+    sandbox.ok("mkdir app; cp -a env app/.venv; write app/uv.lock '[[package]]' 'name = \"kit\"'");
+    for (manifest, command) in [
+        ("[project]\ndependencies = ['Kit==1.0']", "uv add --project ./app 'kit>1.0'"),
+        ("[project.optional-dependencies]\ngpu = ['kit<2']", "uv add --project ./app --optional=gpu 'kit>1.0'"),
+        ("[dependency-groups]\ntest = ['kit']", "uv sync --project ./app --group=test --inexact --upgrade-package kit"),
+    ] {
+        sandbox.write("app/pyproject.toml", manifest);
+        assert_eq!(commands(&sandbox, "app/.venv"), [command]);
+    }
+}
+
+#[test]
+fn a_part_of_glibc_that_was_not_linked_is_named_and_preloaded() {
+    let sandbox = Sandbox::with("venv; package kit 'void _ZGVbN2v_cos(void); void use(void) { _ZGVbN2v_cos(); }'");
+    sandbox.run("env/bin/python -c 'import kit'").exits(1);
+    let finding = sandbox.check("env").exits(1).prints("which is in libmvec.so.1").findings().remove(0);
+    let check = list(&finding["fixes"]).iter().find_map(|fix| fix["check"].as_str()).unwrap();
+    sandbox.ok(check);
+}
+
+#[test]
+fn a_libstdcxx_that_is_too_old_for_an_unversioned_symbol_is_named() {
+    let sandbox = Sandbox::with(
+        r#"venv; library env/lib/libstdc++.so.6 'void _ZSt9terminatev(void) {}' "$(versions GLIBCXX_3.4)"
+        package kit 'void _ZSt9terminatev(void), _ZSt28__throw_bad_array_new_lengthv(void);
+            void use(void) { _ZSt9terminatev(); _ZSt28__throw_bad_array_new_lengthv(); }' \
+            env/lib/libstdc++.so.6 -Wl,-rpath,'$ORIGIN/../../..'"#,
+    );
+    sandbox.run("env/bin/python -c 'import kit'").exits(1);
+    let finding = sandbox.check("env").exits(1).prints("is too old to have").omits("not linked").findings().remove(0);
+    sandbox.ok(list(&finding["fixes"]).iter().find_map(|fix| fix["check"].as_str()).unwrap());
 }

@@ -18,7 +18,7 @@ fn all_the_packages_that_one_numpy_breaks_are_one_finding() {
     let ran = sandbox.check("env").finds(&["error numpy-abi-mismatch frames numpy plots tables"]);
     ran.prints("It breaks 3 packages: frames, plots and tables.")
         .prints("use numpy<2")
-        .prints("install --upgrade frames plots tables");
+        .prints("install --only-binary :all: --upgrade frames plots tables");
 }
 
 #[test]

@@ -4,64 +4,17 @@ use std::collections::BTreeMap;
 
 use super::events::{Event, Failure};
 use super::paths::{self, described, file_name};
+use super::shown::{Shown, string_abi_of};
 use super::stack::Frame;
 use super::{Clues, Death, Log, linker};
 use crate::checks::{self, Cause, Fault, Harm, RULES, Rule, Signature, of_logs};
-use crate::verdict::{Command, Evidence, Finding, Fix, Order, Reach, Verdict};
+use crate::verdict::{Command, Finding, Fix, Reach, Verdict};
 use crate::{knowledge, text};
-
-/// How much of a line is quoted. Templates make a frame thousands of characters long.
-const LONGEST_QUOTE: usize = 300;
-
-/// A fault of a log, with its fixes.
-pub(super) struct Shown {
-    fault: Fault,
-    reach: Reach,
-    pub fixes: Vec<Fix>,
-}
-
-impl Shown {
-    pub fn new(fault: Fault) -> Self {
-        Self { fault, reach: Reach::Logged, fixes: Vec::new() }
-    }
-
-    pub fn advice(mut self, words: impl Into<String>) -> Self {
-        self.fixes.push(Fix::cure(words, None));
-        self
-    }
-
-    pub fn seen_in(self, event: &Event) -> Self {
-        Self { reach: if event.is_warning { Reach::Mentioned } else { self.reach }, ..self }.quoting(&event.line)
-    }
-
-    fn quoting(mut self, line: &str) -> Self {
-        let line = line.trim();
-        let quote = &line[..line.floor_char_boundary(LONGEST_QUOTE)];
-        self.fault.details.insert(0, format!("Seen: {quote}{}", if quote.len() < line.len() { "..." } else { "" }));
-        self
-    }
-
-    fn into_finding(self, log: &Log) -> Finding {
-        let evidence = Evidence {
-            harm: self.fault.harm,
-            reach: self.reach,
-            order: Order::Fixed,
-            breaks_requirement: false,
-            is_soname_clash: false,
-            has_python: !log.environments.is_empty(),
-        };
-        let owners = self.fault.objects.iter().filter_map(|path| paths::package(path.to_str()?));
-        let running = log.stack.innermost_package().filter(|_| self.reach == Reach::Logged);
-        let packages = text::distinct(owners.chain(running).map(str::to_owned));
-        let members = vec![(packages.clone(), self.fault.objects.clone())];
-        Finding { packages, members, fixes: self.fixes, ..Finding::new(self.fault, evidence) }
-    }
-}
 
 impl Log {
     /// What the log shows and no target's finding has explained, the worst first.
     pub fn own_findings(&self, clues: &Clues) -> Vec<Finding> {
-        let mut shown = linker::findings(self, clues);
+        let mut shown = linker::findings(self, &clues.definitions);
         if !clues.is_explained {
             shown.extend(self.events.iter().filter_map(|event| Some(self.of_event(event)?.seen_in(event))));
             shown.extend(self.of_instruction(clues));
@@ -300,19 +253,4 @@ fn undefined_symbol(user: &str, owner: &str, symbol: &str) -> Shown {
     let fault =
         fault.detail("Inferred: the library that should define it is of another release or build, or is not loaded.");
     Shown::new(fault).advice("install the release of that library which it was built against, or rebuild it")
-}
-
-/// What a demangled name says of the `std::string` ABI of the code that needs it.
-pub(super) fn string_abi_of(spelled: &str) -> Option<String> {
-    let (abi, value) = if spelled.contains("cxx11") {
-        ("new", 1)
-    } else if spelled.contains("std::string") || spelled.contains("std::basic_string<") {
-        ("old", 0)
-    } else {
-        return None;
-    };
-    Some(format!(
-        "Seen: that name is spelled in the {abi} std::string ABI, _GLIBCXX_USE_CXX11_ABI={value}. A library that was \
-         built with the other has it under another name."
-    ))
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
-use super::alone::{Shown, string_abi_of};
+use super::Log;
 use super::events::{Event, Failure};
-use super::{Clues, Log};
+use super::shown::{Shown, string_abi_of};
 use crate::checks::{self, Cause, Fault, Harm, of_logs};
 use crate::python::{Environment, Kind};
 use crate::text::{self, shell_word};
@@ -62,9 +62,9 @@ enum Explanation<'a> {
     Nothing,
 }
 
-pub(super) fn findings<'a>(log: &'a Log, clues: &'a Clues) -> Vec<Shown> {
+pub(super) fn findings<'a>(log: &'a Log, definitions: &'a [Definition]) -> Vec<Shown> {
     let mut best: FxHashMap<&str, &Definition> = FxHashMap::default();
-    for definition in &clues.definitions {
+    for definition in definitions {
         let known = best.entry(&definition.reference).or_insert(definition);
         if known.is_other_abi && !definition.is_other_abi {
             *known = definition;

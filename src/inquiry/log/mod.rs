@@ -14,6 +14,7 @@ mod linker;
 mod matching;
 mod paths;
 mod plan;
+mod shown;
 mod stack;
 
 use std::path::PathBuf;

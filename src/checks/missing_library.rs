@@ -25,7 +25,8 @@ pub const RULE: Rule = Rule {
     signatures: &[
         Hint("cannot open shared object file"),
         Hint("Error loading shared library"),
-        Message("Unable to load any of"),
+        // cuDNN says this of a part that is there and does not fit, too.
+        Hint("Unable to load any of"),
         Hint("Could not load library"),
         Message("failed to open libnvrtc-builtins"),
     ],

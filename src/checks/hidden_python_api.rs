@@ -1,3 +1,4 @@
+use super::Signature::Hint;
 use super::{Cause, Change, Context, Detector, Edit, Failed, Fault, Harm, Probe, Rule};
 use crate::loader::{Mode, ObjectId, Process};
 use crate::python::embedding;
@@ -14,7 +15,7 @@ pub const RULE: Rule = Rule {
     example: "A Node.js add-on that links libpython, and then imports NumPy. Or a Rust program with `libpython3.8.a`.",
     remedy: "Link the program with `-Wl,--export-dynamic`. Open the plug-in with `RTLD_GLOBAL`, or have it call \
         `dlopen` on libpython with that flag before it starts Python.",
-    signatures: &[],
+    signatures: &[Hint("undefined symbol: Py"), Hint("undefined symbol: _Py")],
     detectors: &[Detector::Failure(failed_import), Detector::Process(detect)],
 };
 

@@ -182,7 +182,7 @@ fn of_two_builds_of_one_thing_neither_the_required_one_nor_the_one_in_use_is_rem
     assert_eq!(commands(&sandbox, "env"), [""; 0], "the other is in use");
     sandbox.ok("REQUIRES='cv-full cv-lean' record app 1.0 app.py");
     assert_eq!(commands(&sandbox, "env"), [""; 0], "to swap their files would go round in a circle");
-    sandbox.ok("REQUIRES=cv-lean record app 1.0 app.py; head -c 65536 /dev/zero >$SITE/cv/models; echo cv/models,,65536 >>$SITE/cv*full*/RECORD");
+    sandbox.ok("REQUIRES=cv-lean record app 1.0 app.py; sed -i '/_core/s/[0-9]*$/999999/' $SITE/cv*full*/RECORD");
     sandbox.check("env").prints("put back the files of cv-full").omits("uninstall -y");
 }
 

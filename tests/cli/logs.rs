@@ -252,3 +252,14 @@ fn an_illegal_instruction_points_at_the_processor_and_the_level_that_the_file_st
     assert_eq!(explaining(&sandbox), ["kit"]);
     sandbox.run("abilint env --log crash.txt").prints("points at the processor").prints("needs x86-64-v2");
 }
+
+#[test]
+fn a_search_that_ends_with_another_spelling_of_its_library_is_explained() {
+    let sandbox = Sandbox::with(
+        "venv; write $SITE/kit/__init__.py 'import ctypes' 'try:' '    ctypes.CDLL(\"libcodec.so.1\")' \
+            'except OSError:' '    ctypes.CDLL(\"codec-1.dll\")'; record kit 1.0 kit",
+    );
+    sandbox.run("env/bin/python -c 'import kit' 2>whole.txt").exits(1);
+    sandbox.ok("sed '1,/During handling/d' whole.txt >crash.txt; grep -q codec-1.dll crash.txt");
+    sandbox.run("abilint env --log crash.txt").exits(1).prints("The first finding explains the log.");
+}

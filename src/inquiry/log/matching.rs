@@ -151,12 +151,15 @@ impl Log {
         score + Score::from(score >= ENOUGH && is_here)
     }
 
-    /// Whether a traceback without a loader's error passes through the file in which a finding's load fails.
+    /// Whether a traceback without the finding's own error passes through the file in which a finding's load fails.
     fn is_reworded(&self, finding: &Finding) -> bool {
         let file = finding.excerpt.as_ref().and_then(|excerpt| Some(excerpt.file.rsplit_once("-packages/")?.1));
         // Where a search finds nothing, ctypes opens the interpreter, which then lacks the library's functions.
         let is_of_interpreter = self.has("AttributeError") && self.has("undefined symbol");
-        ((self.signatures.is_empty() && (self.has("OSError") || self.has("ImportError"))) || is_of_interpreter)
+        let is_in_own_words = self.signatures.is_empty() && (self.has("OSError") || self.has("ImportError"));
+        // Code that tries several names for a library may end with one for another system.
+        let is_of_other_name = finding.fault.harm == Harm::Absence && self.has("cannot open shared object file");
+        (is_in_own_words || is_of_interpreter || is_of_other_name)
             && file.is_some_and(|file| self.has(&format!("-packages/{file}")))
     }
 

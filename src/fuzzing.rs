@@ -58,7 +58,7 @@ pub fn metadata(bytes: &[u8]) -> bool {
             line.parse::<crate::cuda::DriverChoice>(),
         ))
     });
-    let values = MarkerValues { version: (3, 11), is_pypy: false, machine: "x86_64".to_owned() };
+    let values = MarkerValues { version: (3, 11), is_pypy: false, machine: "x86_64".to_owned(), extras: Vec::new() };
     let verdicts: Vec<_> = lines()
         .filter_map(|line| Requirement::parse(line, &values))
         .map(|wanted| version.as_ref().map(|version| wanted.excludes(version)))

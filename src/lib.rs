@@ -45,6 +45,8 @@ mod inquiry;
 
 mod target;
 
+mod repair;
+
 mod report;
 
 mod cli;

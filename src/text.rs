@@ -39,6 +39,11 @@ pub fn is_library_name(name: &[u8]) -> bool {
         })
 }
 
+/// Whether a symbol is one of Python's C API.
+pub fn is_python_api(symbol: &[u8]) -> bool {
+    symbol.starts_with(b"Py") || symbol.starts_with(b"_Py")
+}
+
 /// A library's name without the hashes that wheel builders add: `libgomp-a34b3233.so.1` becomes
 /// `libgomp.so.1`.
 pub fn unhashed(name: &str) -> String {
@@ -67,6 +72,10 @@ pub fn matches(pattern: &str, text: &str) -> bool {
     let head = pattern.split('*').next().unwrap_or_default();
     // No name holds a NUL, so making that the wildcard for one character leaves `?` plain.
     text.starts_with(head) && wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
+}
+
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// "1 file", "2 files", "2 libraries".

@@ -50,11 +50,12 @@ fn a_layer_uses_only_those_before_it() {
 
 #[test]
 fn only_the_outermost_layers_touch_the_outside() {
-    let allowed: [(&str, &[&str]); 6] = [
-        ("std::fs", &["files", "machine", "cli"]),
+    let allowed: [(&str, &[&str]); 7] = [
+        ("process::{Command", &["repair"]),
+        ("std::fs", &["files", "machine", "repair", "cli"]),
         ("env::var", &["machine", "cli"]),
         ("miette", &["report"]),
-        ("process::Command", &[]),
+        ("process::Command", &["repair"]),
         ("std::net", &[]),
         (".unwrap()", &[]),
     ];

@@ -39,7 +39,7 @@ use crate::imports::{self, Script, World};
 use crate::loader::Settings;
 use crate::machine::Machine;
 use crate::python::{Environment, Layout, SearchPath};
-use crate::scenario::{Assumption, Declared, FileFacts, Refuser, Run, Runner, Simulator, Taken, Why};
+use crate::scenario::{Assumption, Declared, FileFacts, Refuser, Run, Runner, Scenario, Simulator, Step, Taken, Why};
 use crate::verdict::{Finding, Reach, Verdict, grade};
 use crate::{knowledge, text, timing};
 pub use basis::Basis;
@@ -142,6 +142,40 @@ fn judge_within(
 pub fn run(context: &Context, declared: &Declared) -> Option<Arc<Run>> {
     let refuser = |run: &Run, load| checks::refusal(context, run, load);
     Runner::new(context.simulator, &refuser).run(&declared.scenario(context.environment)).ok()
+}
+
+/// An import that does not come to its end.
+#[derive(PartialEq)]
+pub struct FailingImport {
+    pub module: String,
+    /// The module that it needs and that is not installed. `None` if it raises for any other reason.
+    pub absent: Option<String>,
+}
+
+/// What stops the import of each of these modules in a fresh interpreter. The reason may be Python's alone.
+pub fn failing_imports(
+    environment: &Environment,
+    inputs: &Inputs,
+    basis: &Basis,
+    modules: &[String],
+) -> Vec<FailingImport> {
+    let mut simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
+    simulator.remembered = basis.runs_under(&inputs.settings);
+    let context = &Context::new(&simulator, &inputs.deployment, &inputs.limits);
+    let refuser = |run: &Run, load| checks::refusal(context, run, load);
+    let mut runner = Runner::new(&simulator, &refuser);
+    let mut failing = Vec::new();
+    for module in modules {
+        let scenario = Scenario { steps: vec![Step::Import(module.clone())], why: Why::Package };
+        let Ok(run) = runner.run(&scenario) else { continue };
+        if run.has_raised || !environment.has_module(module) {
+            failing.push(FailingImport { module: module.clone(), absent: None });
+        }
+        for (absent, _) in &run.absent {
+            failing.push(FailingImport { module: module.clone(), absent: Some(absent.clone()) });
+        }
+    }
+    failing
 }
 
 /// Whether a process that a user declares is sure to have a fault, with nothing in it to catch that.

@@ -174,6 +174,8 @@ pub struct Fault {
     pub symbols: Vec<String>,
     /// The symbols and versions that the loader did not find.
     pub lacking: Vec<String>,
+    /// Those in the first [`MOST_ERRORS`] errors, which are all that a baseline without `has_all_symbols` holds.
+    pub first_lacking: Vec<String>,
     /// Packages that are at fault besides the owners of the objects.
     pub packages: Vec<PackageId>,
     /// The load in which it arises.
@@ -210,6 +212,7 @@ impl Fault {
             culprit: None,
             symbols: Vec::new(),
             lacking: Vec::new(),
+            first_lacking: Vec::new(),
             packages: Vec::new(),
             load: None,
             involved: Vec::new(),

@@ -3,6 +3,7 @@ use super::{Cause, Change, Context, Detector, Edit, Failed, Fault, Harm, Probe, 
 use crate::loader::{Mode, ObjectId, Process};
 use crate::python::embedding;
 use crate::scenario::{Purpose, Run};
+use crate::text;
 
 pub const RULE: Rule = Rule {
     name: "hidden-python-api",
@@ -28,7 +29,7 @@ fn failed_import(context: &Context, failed: &Failed) -> Vec<Fault> {
         return Vec::new();
     };
     let names = failed.symbol_names(object, &symbols);
-    if !names.iter().all(|name| embedding::is_api(name.as_bytes())) || has_global_api(process) {
+    if !names.iter().all(|name| text::is_python_api(name.as_bytes())) || has_global_api(process) {
         return Vec::new();
     }
     let Some(holder) = process.global_scope().iter().copied().find(|&id| holds_interpreter(context, process, id))

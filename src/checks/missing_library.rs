@@ -312,9 +312,7 @@ fn other_conda_release(context: &Context, failed: &Failed, user: ObjectId, name:
             .find(|(_, package)| package.distribution.is_conda_record() && package.distribution.name == wanted)?;
         let names: Vec<_> = package.distribution.files.iter().map(|file| text::file_name(&file.path)).collect();
         let has_other = names.iter().any(|own| text::family_name(own) == family) && names.iter().all(|own| own != name);
-        let version = package.distribution.version.as_ref()?.to_string().parse().ok();
-        let range = specifier.parse::<pep440_rs::VersionSpecifiers>().ok();
-        let is_violated = range.zip(version).is_some_and(|(range, version)| !range.contains(&version));
+        let is_violated = Requirement::new(wanted, specifier).excludes(package.distribution.version.as_ref()?);
         has_other.then(|| (if is_violated { specifier } else { "" }.to_owned(), installed))
     })
 }

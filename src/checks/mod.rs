@@ -69,7 +69,7 @@ pub mod of_logs {
     pub use super::wrong_platform::RULE as WRONG_PLATFORM;
 }
 
-use crate::loader::{Failure, LoadError, ObjectId};
+use crate::loader::{Failure, LoadError, ObjectId, Process};
 use crate::scenario::{Purpose, Run};
 use crate::text;
 
@@ -268,7 +268,7 @@ fn inspect_start(context: &Context, run: &Run, load: usize) -> Vec<Fault> {
     let faults = detectors().flat_map(|detector| {
         if let Detector::Start(detect) = detector { detect(context, run, load) } else { Vec::new() }
     });
-    faults.map(|fault| overwritten_files::traced_to_stale(context, &run.loads[load], fault).at(Some(load))).collect()
+    faults.map(|fault| overwritten_files::traced_to_stale(context, fault).at(Some(load))).collect()
 }
 
 pub fn inspect_files(context: &Context) -> Vec<Fault> {
@@ -309,12 +309,8 @@ fn explain(context: &Context, failed: &Failed) -> Vec<Fault> {
             }
         }
         fault.loader_errors = errors.iter().take(fault::MOST_ERRORS).map(|error| error.describe(process)).collect();
-        let lacking = errors.iter().take(fault::MOST_ERRORS).filter_map(|error| match error {
-            LoadError::MissingVersion { version, .. } => Some(version.clone()),
-            &LoadError::UndefinedSymbol { object, symbol } => Some(process.symbol_name(object, symbol)),
-            _ => None,
-        });
-        fault.lacking = lacking.collect();
+        fault.lacking = lacking(process, errors);
+        fault.first_lacking = lacking(process, &errors[..errors.len().min(fault::MOST_ERRORS)]);
         if let Some(subject) = failed
             .load
             .subject
@@ -325,6 +321,19 @@ fn explain(context: &Context, failed: &Failed) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// The symbols and versions that these errors name.
+fn lacking(process: &Process, errors: &[LoadError]) -> Vec<String> {
+    let mut names = Vec::new();
+    for error in errors {
+        match *error {
+            LoadError::MissingVersion { ref version, .. } => names.push(version.clone()),
+            LoadError::UndefinedSymbol { object, symbol } => names.push(process.symbol_name(object, symbol)),
+            _ => {}
+        }
+    }
+    names
 }
 
 #[cfg(test)]

@@ -6,7 +6,6 @@ use super::Signature::Common;
 use super::{Cause, Context, Cure, Detector, Failed, Fault, Harm, Probe, Rule};
 use crate::loader::{LoadError, ObjectId};
 use crate::python::{Gutted, Kind, Native, PackageId, RecordEntry, Rewrapped};
-use crate::scenario::Load;
 use crate::text;
 
 pub const RULE: Rule = Rule {
@@ -279,14 +278,24 @@ fn stale_and_broken(context: &Context, failed: &Failed) -> Vec<Fault> {
     Vec::from_iter(stale.map(|fault| Fault { harm: Harm::Mismatch, probe: Probe::Imports, ..fault }))
 }
 
-/// Gives the fault of an extension that does not start its deeper cause, if the extension is stale.
-pub(super) fn traced_to_stale(context: &Context, load: &Load, mut fault: Fault) -> Fault {
-    if let Some(stale) = load.subject.and_then(|id| stale_fault(context, context.environment.native(id))) {
-        fault.causes.extend(stale.causes);
-        fault.details.push(format!("{}.", stale.message));
-        fault.cures = stale.cures;
+/// Puts the fault of an extension that does not start down to a stale file, if that extension is stale, or the one whose
+/// C API it refuses.
+pub(super) fn traced_to_stale(context: &Context, fault: Fault) -> Fault {
+    let environment = context.environment;
+    let mut natives = fault.objects.iter().filter_map(|path| environment.native_at(path));
+    let Some(stale) = natives.find_map(|id| stale_fault(context, environment.native(id))) else {
+        return fault;
+    };
+    Fault {
+        rule: &RULE,
+        also: vec![fault.rule],
+        message: stale.message,
+        causes: [fault.causes, stale.causes].concat(),
+        objects: [stale.objects, fault.objects].concat(),
+        details: vec![format!("It is of another release, so {}.", fault.message)],
+        cures: stale.cures,
+        ..fault
     }
-    fault
 }
 
 fn removal(context: &Context, harm: Harm, package: PackageId, message: String) -> Fault {

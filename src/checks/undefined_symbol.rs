@@ -3,7 +3,6 @@ use super::other_build::OtherBuild;
 use super::runtime_symbols;
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Rule};
 use crate::loader::{ObjectId, Process};
-use crate::python::embedding;
 use crate::scenario::Purpose;
 use crate::text;
 
@@ -49,7 +48,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         Fault { breaks_requirement: true, packages: vec![installed], ..fault }
             .cures([Cure::Align([package, installed]), Cure::Pin(installed, requirement.specifier.clone())])
     } else if let Some(python) = &context.environment.interpreter
-        && names.iter().all(|name| embedding::is_api(name.as_bytes()))
+        && names.iter().all(|name| text::is_python_api(name.as_bytes()))
     {
         let fault = fault(format!("{user} needs {what}, which {python} does not export"));
         if location.starts_with(python.extension_folder()) {

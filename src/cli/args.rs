@@ -30,6 +30,7 @@ Examples:
   abilint install/                           check a program with its libraries and plug-ins
   abilint addon/ --host node                 check plug-ins in the program that opens them
   abilint --log crash.txt                    find what explains a crash
+  abilint fix .venv                          find releases that work, and install them
   abilint why libstdc++.so.6                 see which copy is loaded, and by whom
 
 Exit status: 0 passed; 1 a finding at or above --fail-on; 2 abilint could not do its job.";
@@ -50,6 +51,8 @@ pub enum Command {
     /// Check targets for conflicts (the default command)
     #[command(after_help = EXAMPLES)]
     Check(Box<Check>),
+    /// Find releases that remove an environment's errors, and install them with its own installer
+    Fix(Box<Fix>),
     /// Show what the loader does for a program and a list of dlopen calls
     Trace(Trace),
     /// Show who loads, needs or defines a library, a symbol, a version or a package, and which copy wins
@@ -69,7 +72,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Check {
     /// A venv, a conda or other prefix, an interpreter, a site-packages folder, a library tree or its zip or tar
     /// archive, an ELF file, a launcher script, a wheel, a folder of wheels or of environments, or a saved container image
@@ -104,7 +107,7 @@ pub struct Check {
     pub policy: Policy,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Scenario")]
 pub struct Scenario {
     /// Judge one process that makes these imports, in this order
@@ -145,7 +148,7 @@ pub struct Scenario {
     pub no_config: bool,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct System {
     /// The folder or the saved image that is the system's /
     #[arg(long, value_name = "DIR_OR_IMAGE", value_hint = ValueHint::AnyPath)]
@@ -161,7 +164,7 @@ pub struct System {
     pub preload: Vec<OsString>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Policy")]
 pub struct Policy {
     /// The least severity that gives exit status 1 [default: error]
@@ -194,6 +197,40 @@ pub enum FailOn {
     Error,
     Warning,
     Never,
+}
+
+#[derive(Args)]
+#[command(mut_args(hide_other_systems))]
+pub struct Fix {
+    /// A virtual environment, a conda prefix or an interpreter [default: as for the check command]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub target: Option<PathBuf>,
+    /// Print the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Apply the plan without asking
+    #[arg(short, long, conflicts_with = "dry_run")]
+    pub yes: bool,
+    /// Start no further download past this many megabytes
+    #[arg(long, value_name = "MB", default_value_t = 4000)]
+    pub max_download: u64,
+    /// The least severity to fix, and to give exit status 1 if it stays [default: error]
+    #[arg(long, value_name = "SEVERITY")]
+    pub fail_on: Option<FailOn>,
+    /// Leave the findings of this rule; repeatable
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule_name)]
+    pub ignore: Vec<&'static str>,
+    /// Leave the findings that this file holds
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    #[command(flatten)]
+    pub scenario: Scenario,
+}
+
+/// `fix` changes an environment as it is here, and refuses the options that judge another.
+fn hide_other_systems(option: clap::Arg) -> clap::Arg {
+    let is_refused = ["with", "on", "root", "platform", "pid"].contains(&option.get_id().as_str());
+    option.hide(is_refused)
 }
 
 #[derive(Args)]

@@ -86,6 +86,7 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         report: &mut report,
         is_complete: true,
         has_unused_python: names_python,
+        remains: None,
     };
     let mut doubts = Vec::new();
     let systems = check.scenario.on.iter().map(|system| Root::on(system, &copied, &options));
@@ -101,12 +102,14 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         };
         judging.judge_all(&root, wanted)?;
     }
-    let Judging { mut is_complete, has_unused_python, clues, .. } = judging;
+    let Judging { mut is_complete, has_unused_python, clues, remains, .. } = judging;
+    // Freeing the syntax trees takes a while, and the report need not wait for that.
+    rayon::spawn(move || drop(remains));
     if let Some((log, path)) = log.as_ref().zip(check.log.as_ref()) {
+        let own = log.own_findings(&clues);
         // With nothing to check, a crash of which the log does not tell the cause is no pass.
-        is_complete &=
-            !report.targets.is_empty() || !log.shows_native_failure() || !log.own_findings(&clues).is_empty();
-        super::log::conclude(log, path, &clues, &mut filter, &mut report);
+        is_complete &= !report.targets.is_empty() || !log.shows_native_failure() || !own.is_empty();
+        super::log::conclude(log, path, &clues, own, &mut filter, &mut report);
     }
     if !is_complete && report.targets.is_empty() {
         return Ok(Outcome::Incomplete);
@@ -149,7 +152,11 @@ struct Judging<'a> {
     report: &'a mut Report,
     is_complete: bool,
     has_unused_python: bool,
+    remains: Remains,
 }
+
+/// What the last target has left in memory. It is freed before the next is read, so memory does not grow with their number.
+type Remains = Option<Box<dyn Send>>;
 
 impl Judging<'_> {
     fn judge_all(&mut self, root: &Root, wanted: Vec<Wanted>) -> Result<(), Stop> {
@@ -192,7 +199,8 @@ impl Judging<'_> {
                     change.add(earlier.subtract(counterparts[index], all, findings));
                 }
             };
-            let checked = check_one(given, &target, self.check, hold_back, self.log, &mut self.clues);
+            let checked =
+                check_one(given, &target, self.check, hold_back, self.log, &mut self.clues, &mut self.remains);
             self.is_complete &=
                 checked.map(|checked| self.report.targets.push(checked)).inspect_err(Stop::print).is_ok();
         }
@@ -207,7 +215,8 @@ fn drop_repeats(report: &mut Report) {
     let is_repeat = |new: &Finding, old: &Finding| {
         let is_same =
             new.fault.causes == old.fault.causes || (!new.fault.objects.is_empty() && names(new) == names(old));
-        new.fault.rule == old.fault.rule && new.severity == old.severity && is_same
+        let has_same_files = new.files.iter().all(|file| old.files.contains(file));
+        new.fault.rule == old.fault.rule && new.severity == old.severity && is_same && has_same_files
     };
     let mut seen_on: BTreeMap<Option<String>, Vec<Finding>> = BTreeMap::new();
     for target in &mut report.targets {
@@ -235,7 +244,9 @@ fn check_one(
     hold_back: impl FnOnce(&[Finding], &mut Vec<Finding>),
     log: Option<&Log>,
     clues: &mut Clues,
+    remains: &mut Remains,
 ) -> Result<Checked, Stop> {
+    *remains = None;
     let environment = timing::phase("reading files", || target.read());
     let logged = log.and_then(|log| log.scenario(&environment));
     let inputs = Inputs { limits: limits(check), logged, ..inputs(&environment, &check.scenario)? };
@@ -250,8 +261,7 @@ fn check_one(
     timing::phase("trying fixes", || fixes::attach(&environment, &inputs, &verdict.findings, &basis, &mut findings));
     let shows_facts = matches!(check.format, Some(Format::Json | Format::Markdown));
     let facts = shows_facts.then(|| Facts::of(&environment, &inputs, &findings));
-    // Freeing the syntax trees takes a while, and the report need not wait for that.
-    rayon::spawn(move || drop((environment, inputs, basis)));
+    *remains = Some(Box::new((environment, inputs, basis)));
     let (mut description, mut found_at) = (target.description.clone(), target.found_at.clone());
     // The user of a hook has not named the environment.
     if let Some(python) = target.layout.interpreter.as_ref()
@@ -272,6 +282,7 @@ fn check_one(
         description,
         found_at,
         replacements: target.replacements.clone(),
+        is_changeable: target.is_changeable(),
         findings,
         explaining,
         is_log: false,

@@ -160,10 +160,13 @@ impl Config {
     /// The configured targets. A pattern stands for the names that match it, which may be none.
     pub fn targets(&self, root: &Root) -> Option<Vec<PathBuf>> {
         let expand = |target: &PathBuf| {
-            let (target, pattern) = (self.path(target), text::file_name(target));
+            // Only a path from the configuration's own folder may lie beside a root.
+            let list = if target.is_absolute() { Root::list_inside } else { Root::list };
+            let pattern = text::file_name(target);
+            let target = self.path(target);
             match target.parent() {
                 Some(folder) if pattern.contains('*') => {
-                    let names = root.list(&Path::new(".").join(folder));
+                    let names = list(root, &Path::new(".").join(folder));
                     let matching = names.iter().filter(|name| text::matches(&pattern, &name.to_string_lossy()));
                     matching.map(|name| folder.join(name)).collect()
                 }

@@ -9,7 +9,7 @@ use crate::inquiry::log::{Clues, Log, Score, is_near_best};
 use crate::machine::Machine;
 use crate::report::{Checked, Report};
 use crate::text;
-use crate::verdict::Filter;
+use crate::verdict::{Filter, Finding};
 
 pub(super) fn read(path: &Path) -> Result<Log, Stop> {
     let mut bytes = Vec::new();
@@ -53,15 +53,21 @@ pub(super) fn environment(log: &Log) -> Option<PathBuf> {
     found
 }
 
-/// Keeps the explanations that stand up to the best of all the targets, adds what only the log shows, and says what
+/// Keeps the explanations that stand up to the best of all the targets, adds the findings that only the log shows, and says what
 /// all that amounts to.
-pub(super) fn conclude(log: &Log, path: &Path, clues: &Clues, filter: &mut Filter, report: &mut Report) {
+pub(super) fn conclude(
+    log: &Log,
+    path: &Path,
+    clues: &Clues,
+    mut findings: Vec<Finding>,
+    filter: &mut Filter,
+    report: &mut Report,
+) {
     let best = report.targets.iter().flat_map(|target| &target.explaining).copied().max().unwrap_or(0);
     for target in &mut report.targets {
         target.explaining.retain(|&score| is_near_best(score, best));
     }
     let explaining = report.targets.iter().map(|target| target.explaining.len()).sum();
-    let mut findings = log.own_findings(clues);
     report.log = Some(log.conclusion(clues, explaining, findings.len()));
     report.next_command = log.command(clues, path);
     filter.apply(&mut findings);

@@ -4,6 +4,7 @@ mod args;
 mod baseline;
 mod check;
 mod config;
+mod fix;
 mod inquire;
 mod log;
 mod output;
@@ -114,6 +115,7 @@ fn dispatch(cli: Cli) -> Result<Outcome, Stop> {
             rayon::spawn(crate::knowledge::parse_common);
             return check::run(*check);
         }
+        Command::Fix(fix) => return fix::run(*fix),
         Command::Trace(trace) => return inquire::trace(&trace),
         Command::Why(why) => return inquire::why(why),
         Command::Graph(graph) => inquire::graph(graph)?,

@@ -25,6 +25,12 @@ pub fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{}", text::printable(line));
 }
 
+/// Puts a question on standard error, and reads one line. It is empty if none can be read.
+pub fn ask(question: &str) -> String {
+    let _ = write!(io::stderr(), "{question}");
+    io::stdin().lines().next().and_then(Result::ok).unwrap_or_default()
+}
+
 /// Keeps one line of a terminal up to date while archives are read, and clears it at the end.
 pub fn progress(reading: Reading) {
     let mut stderr = io::stderr();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::identity;
 use crate::files::Files;
 use crate::knowledge::{self, Version};
-use crate::loader::{ObjectId, Process};
+use crate::loader::Process;
 use crate::text;
 
 #[derive(Clone)]
@@ -21,8 +21,7 @@ impl Driver {
     /// The library that a process has loaded, or would find.
     pub(super) fn found(process: &Process) -> Option<Self> {
         let soname = &knowledge::cuda().driver.soname;
-        let loaded = process.named(soname).map(|object| process[object].image.clone());
-        let image = loaded.or_else(|| Some(process.copies(ObjectId::PROGRAM, soname.as_ref()).next()?.1))?;
+        let image = process.loaded_or_found(soname)?;
         Self::at(&process.system.files, &image.location)
     }
 
@@ -46,16 +45,10 @@ impl Driver {
             #[serde(alias = "Driver")]
             driver: Vec<u64>,
         }
-        const LARGEST_NOTE: u64 = 4096;
         let note = || {
             let file = process.system.store.open(&process.system.files, self.library.as_ref()?).ok()?;
             let range = file.section(&knowledge::cuda().compat.note)?;
-            let bytes = file
-                .content
-                .open()
-                .ok()?
-                .read(range.start, (range.end - range.start).min(LARGEST_NOTE) as usize)
-                .ok()?;
+            let bytes = file.content.open().ok()?.read(range.start, (range.end - range.start) as usize).ok()?;
             let json = &bytes[memchr::memmem::find(&bytes, b"{\"")?..];
             serde_json::Deserializer::from_slice(json).into_iter::<Note>().next()?.ok()
         };

@@ -156,7 +156,7 @@ impl<'a> Catalog<'a> {
             Some(known) => known.clone(),
             None => {
                 let bytes = self.read(path)?;
-                let id = hexadecimal(&Sha256::digest(&bytes));
+                let id = crate::text::hexadecimal(&Sha256::digest(&bytes));
                 let read = (id, Arc::new(parse::<ImageConfiguration>(path, &bytes)?));
                 self.configurations.entry(path.to_owned()).or_insert(read).clone()
             }
@@ -186,10 +186,6 @@ impl<'a> Catalog<'a> {
         }
         content.read_all(LARGEST_DOCUMENT).map_err(|error| about(path, &format!("cannot be read: {}", cause(&error))))
     }
-}
-
-pub fn hexadecimal(digest: &[u8]) -> String {
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Signatures, charts and bills of materials are stored under manifests too.

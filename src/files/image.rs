@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::allowance::Allowance;
-use super::catalog::{Listed, hexadecimal};
+use super::catalog::Listed;
 use super::content::Content;
 use super::gap::cause;
 use super::layers::Layers;
@@ -127,7 +127,7 @@ fn digest(content: &Content) -> io::Result<String> {
     let (mut stream, mut hasher, mut chunk) = (content.open()?.into_stream(), Sha256::new(), vec![0; 256 << 10]);
     loop {
         match stream.read(&mut chunk)? {
-            0 => return Ok(hexadecimal(&hasher.finalize())),
+            0 => return Ok(crate::text::hexadecimal(&hasher.finalize())),
             length => hasher.update(&chunk[..length]),
         }
     }

@@ -204,6 +204,15 @@ impl Files {
         self.folder(self.working_folder.join(path).as_os_str(), &mut 0).is_ok()
     }
 
+    pub fn is_conda_prefix(&self, folder: &Path) -> bool {
+        self.is_folder(&folder.join("conda-meta"))
+    }
+
+    /// Whether a folder is a virtual environment or a conda prefix.
+    pub fn is_environment(&self, folder: &Path) -> bool {
+        self.is_file(&folder.join("pyvenv.cfg")) || self.is_conda_prefix(folder)
+    }
+
     pub fn is_file(&self, path: &Path) -> bool {
         self.file(path).is_ok()
     }

@@ -84,7 +84,7 @@ fn with_probe(
     };
     variables.extend(binds_now.then(|| ("LD_BIND_NOW", "1".into())));
     let (outer, launcher) = without_proc(environment, &program);
-    let program = runnable(environment, &program);
+    let program = shell_word(runnable_path(environment, &program));
     if let Some(image) = files.image() {
         // The engine sets the image's own variables.
         variables.retain(|(name, value)| match machine.inherited(name) {
@@ -133,17 +133,12 @@ fn without_proc(environment: &Environment, program: &Path) -> (String, String) {
     }
 }
 
-/// A path as a command: from the working folder if it lies under that, and never a bare name.
-pub(super) fn runnable(environment: &Environment, path: &Path) -> String {
-    let inner = environment.files.relative(path);
-    let is_plain = |inner: &Path| {
-        let text = inner.to_string_lossy();
-        text.contains('/') && !text.starts_with('-') && !text.contains('=')
-    };
-    shell_word(inner.map_or_else(
-        || path.to_owned(),
-        |inner| if is_plain(inner) { inner.to_owned() } else { PathBuf::from(".").join(inner) },
-    ))
+/// A path as a command names it: from the working folder if it lies under that, and never as a bare name.
+pub(super) fn runnable_path(environment: &Environment, path: &Path) -> PathBuf {
+    let Some(inner) = environment.files.relative(path) else { return path.to_owned() };
+    let text = inner.to_string_lossy();
+    let is_plain = text.contains('/') && !text.starts_with('-') && !text.contains('=');
+    if is_plain { inner.to_owned() } else { Path::new(".").join(inner) }
 }
 
 pub(super) fn joined<T: AsRef<OsStr>>(entries: &[T]) -> OsString {

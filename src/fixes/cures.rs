@@ -5,13 +5,14 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::command::runnable;
-use super::installer::{self, Tool, exact};
+use super::command::runnable_path;
+use super::installer::{self, Tool};
+use super::verbs::{Verb, exact};
 use super::{builds, providers, releases, removal};
 use crate::checks::{Cure, Edit};
 use crate::python::{Environment, PackageId};
 use crate::text;
-use crate::verdict::{Command, Finding, Fix, FixKind};
+use crate::verdict::{Command, Finding, Fix, FixKind, Operand};
 
 /// `failing` has the names of the distributions that some error or warning says do not load.
 pub(super) fn worded(environment: &Environment, finding: &Finding, failing: &FxHashSet<&str>) -> Vec<Fix> {
@@ -69,19 +70,19 @@ fn word(environment: &Environment, finding: &Finding, cures: &[&Cure]) -> Vec<Fi
         Vec::from_iter((!packages.is_empty()).then(|| Fix::cure(words.replace("{}", &names), Command::all(commands))))
     };
     match cures[0] {
-        Cure::Reinstall(_) => for_all(&packages, "reinstall {}", &|tool, id| Some(tool.reinstall(release(id), false))),
-        Cure::Refetch(_) => for_all(&packages, "install {} again, in a build for this system", &|tool, id| {
-            Some(tool.reinstall(release(id), true))
-        }),
-        Cure::Compile(_) => {
-            for_all(&packages, "compile {} against what is installed", &|tool, id| tool.compile(release(id)))
+        Cure::Reinstall(_) => {
+            for_all(&packages, "reinstall {}", &|tool, id| tool.command(Verb::Reinstall, &[release(id)]))
         }
+        Cure::Refetch(_) => for_all(&packages, "install {} again, in a build for this system", &|tool, id| {
+            tool.command(Verb::Refetch, &[release(id)])
+        }),
+        Cure::Compile(_) => for_all(&packages, "compile {} against what is installed", &|tool, id| {
+            tool.command(Verb::Compile, &[release(id)])
+        }),
         Cure::Upgrade(_) => {
             let bound = packages.iter().flat_map(|&id| releases::bound_to(environment, id));
             let packages = text::distinct(packages.iter().copied().chain(bound));
-            for_all(&packages, "try a newer {}", &|tool, id| {
-                Some(tool.upgrade(installer::distribution(environment, id)))
-            })
+            for_all(&packages, "try a newer {}", &|tool, id| tool.upgrade(installer::distribution(environment, id)))
         }
         Cure::FromCondaForge(_) => Vec::from_iter(releases::from_conda_forge(environment, &packages)),
         Cure::Pin(..) => vec![pins(environment, cures)],
@@ -143,6 +144,6 @@ fn pins(environment: &Environment, cures: &[&Cure]) -> Fix {
 }
 
 fn on_files<P: AsRef<Path>>(environment: &Environment, program: &str, paths: impl Iterator<Item = P>) -> Command {
-    let words = paths.map(|path| runnable(environment, path.as_ref()));
-    Command::new(program.to_owned(), words.map(|word| (word.clone(), word)))
+    let operands = paths.map(|path| Operand::word(runnable_path(environment, path.as_ref())));
+    Command::after_line(program.to_owned(), operands.collect())
 }

@@ -1,11 +1,11 @@
 //! Finds the shortest public imports that bring a finding about, by following each candidate.
 
 use crate::analysis::{self, Basis, Inputs};
-use crate::checks::{self, Context, Fault};
+use crate::checks::{self, Change, Context, Fault};
 use crate::python::{Environment, is_public, is_within};
 use crate::scenario::{Action, Declared, Run, Simulator};
 use crate::text;
-use crate::verdict::{Finding, Severity, Statement};
+use crate::verdict::{Finding, Order, Severity, Statement};
 
 /// How many orders are followed for one target. A finding that is left over keeps its longer imports.
 const MOST_ORDERS: usize = 32;
@@ -55,6 +55,10 @@ fn search(context: &Context, finding: &mut Finding, budget: &mut usize) {
     }
     finding.statements = text::distinct(imports.into_iter().map(Statement::Import));
     for (long, short) in replaced {
+        // The public module may itself import the rival first, and then only the inner one gives the safe order.
+        if finding.evidence.order == Order::Avoidable && finding.order.last() == Some(&long) {
+            finding.fault.changes.push(Change::ImportFirst(long.clone()));
+        }
         let is_between = |module: &str| module == long || (is_within(&long, module) && is_within(module, &short));
         finding.order.iter_mut().filter(|module| is_between(module)).for_each(|module| module.clone_from(&short));
         for chain in &mut finding.chains {

@@ -1,30 +1,21 @@
-//! The commands of the tool that installed a distribution.
+//! Finds the tool that installed a distribution, and gives that tool's commands.
+//!
+//! `pip` words the commands of pip and `uv pip`, `conda` those of conda and mamba, and `managers` those of the tools
+//! that keep a lock file.
 
-use std::path::{Path, PathBuf};
-
-use super::command::runnable;
-use super::uv_project::UvProject;
-use crate::python::{Distribution, Environment, Installer, Interpreter, PackageId};
-use crate::text::{self, shell_word};
+use super::conda::Conda;
+use super::managers::Managed;
+use super::pip::Pip;
+use super::project::Project;
+use super::verbs::{Verb, Wanted, any};
+use crate::python::{Distribution, Environment, Installer, PackageId};
 use crate::verdict::Command;
 
-/// A distribution's name, and a specifier such as `>=1.2` that may be empty.
-pub(super) type Wanted = (String, String);
-
-pub(super) struct Tool {
-    kind: Kind,
-    /// The words before the verb, and those after it that say where to install.
-    program: String,
-    place: String,
-    project: Option<UvProject>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Pip,
-    Uv,
-    UvProject,
-    Conda,
+#[derive(Clone)]
+pub enum Tool {
+    Pip(Pip),
+    Conda(Conda),
+    Managed(Managed),
 }
 
 /// The record by which its installer knows a package. conda's name can differ from the one in a dist-info.
@@ -42,184 +33,86 @@ pub(super) fn distribution(environment: &Environment, id: PackageId) -> &Distrib
     &environment.package(record(environment, id)).distribution
 }
 
-/// The release that is installed.
-pub(super) fn exact(distribution: &Distribution) -> Wanted {
-    let specifier = distribution.version.as_ref().map(|version| format!("=={version}"));
-    (distribution.name.clone(), specifier.unwrap_or_default())
-}
-
-pub(super) fn any(name: &str) -> Wanted {
-    (name.to_owned(), String::new())
-}
-
 impl Tool {
-    /// The tool that may fetch a package by its name. That of a package which came from no index may be anyone's there.
+    /// The tool that may fetch a package by its name. On an index, the name of a package that came from a folder or a URL
+    /// may belong to anyone. A project's manager knows where each of its packages comes from.
     pub fn of(environment: &Environment, id: PackageId) -> Option<Self> {
         let is_direct = distribution(environment, id).is_direct;
-        Self::that_installed(environment, id).filter(|tool| !is_direct || tool.is_conda() || tool.project.is_some())
+        Self::that_installed(environment, id).filter(|tool| !is_direct || !matches!(tool, Self::Pip(_)))
     }
 
-    /// `None` if no command can change it: it is the system's or the user's own, or a wheel that is not installed yet.
-    pub fn that_installed(environment: &Environment, id: PackageId) -> Option<Self> {
-        let (package, python) = (environment.package(id), environment.interpreter.as_ref()?);
+    /// `None` if no command can change the package: it is the system's, the user's own, or a wheel that is not installed.
+    pub(super) fn that_installed(environment: &Environment, id: PackageId) -> Option<Self> {
+        let package = environment.package(id);
+        let python = environment.interpreter.as_ref()?;
         let distribution = distribution(environment, id);
-        match distribution.installer {
-            _ if package.is_from_wheel || package.is_own || !package.is_installed => None,
-            Installer::System => None,
-            Installer::Conda => Self::conda(environment),
-            Installer::Uv | Installer::Pip => Some(Self::for_wheel(environment, python, distribution)),
-        }
-    }
-
-    /// The tool that manages a conda environment, by the last command in its history.
-    pub fn conda(environment: &Environment) -> Option<Self> {
-        let prefix = &environment.interpreter.as_ref()?.prefix;
-        if !environment.files.is_folder(&prefix.join("conda-meta")) {
+        if package.is_from_wheel || package.is_own || !package.is_installed {
             return None;
         }
-        let history = environment.files.read_text(&prefix.join("conda-meta/history")).unwrap_or_default();
-        let last = history.lines().rev().find_map(|line| line.strip_prefix("# cmd: ")?.split_whitespace().next());
-        let used = text::file_name(Path::new(last.unwrap_or_default()));
-        let program = ["micromamba", "mamba"].into_iter().find(|known| *known == used).unwrap_or("conda");
-        let place = format!("-y -p {}", runnable(environment, prefix));
-        Some(Self { kind: Kind::Conda, program: program.to_owned(), place, project: None })
-    }
-
-    fn for_wheel(environment: &Environment, python: &Interpreter, distribution: &Distribution) -> Self {
-        let is_uv = (distribution.installer == Installer::Uv || python.made_by_uv)
-            && (has_uv(environment, python) || !environment.has_module("pip"));
-        if is_uv && let Some(project) = UvProject::locking(environment, python, distribution) {
-            let place = format!("--project {}", runnable(environment, &project.folder));
-            return Self { kind: Kind::UvProject, program: "uv".to_owned(), place, project: Some(project) };
+        if distribution.installer == Installer::System {
+            return None;
         }
-        let executable = runnable(environment, &python.executable);
-        let (kind, program, mut place) = match (is_uv, environment.has_module("pip")) {
-            (true, _) => (Kind::Uv, "uv pip".to_owned(), vec![format!("--python {executable}")]),
-            (false, true) => (Kind::Pip, format!("{executable} -m pip"), Vec::new()),
-            (false, false) => (Kind::Pip, format!("pip --python {executable}"), Vec::new()),
-        };
-        if let Some(folder) = distribution.metadata.parent()
-            && !python.sites.iter().any(|site| site == folder)
+        let is_conda = distribution.installer == Installer::Conda;
+        let pip = Pip::for_distribution(environment, python, distribution);
+        if let Some(project) = Project::locking(environment, python, distribution)
+            && let Some(managed) = Managed::new(environment, project, pip.clone(), is_conda)
         {
-            // Without `--upgrade`, pip leaves what is in a target folder as it is.
-            let replace = if kind == Kind::Pip { " --upgrade" } else { "" };
-            place.push(format!("--target {}{replace}", runnable(environment, folder)));
-        } else if is_externally_managed(environment, python) {
-            place.push("--break-system-packages".to_owned());
+            return Some(Self::Managed(managed));
         }
-        Self { kind, program, place: place.join(" "), project: None }
+        if is_conda { Conda::of(environment).map(Self::Conda) } else { Some(Self::Pip(pip)) }
     }
 
+    /// The tool that adds conda packages to an environment, if that is a conda prefix.
+    pub fn conda(environment: &Environment) -> Option<Self> {
+        let python = environment.interpreter.as_ref()?;
+        let conda = Conda::of(environment)?;
+        let Some(project) = Project::of_pixi(&environment.files, &python.prefix) else {
+            return Some(Self::Conda(conda));
+        };
+        let pip = Pip::for_distribution(environment, python, &Distribution::default());
+        Managed::new(environment, project, pip, true).map(Self::Managed)
+    }
+
+    /// A project's manager, as it adds a package to the main dependencies. `None` for any other tool.
+    pub fn for_new_package(&self) -> Option<Self> {
+        let Self::Managed(managed) = self else { return None };
+        Some(Self::Managed(managed.for_main_section()))
+    }
+
+    /// Whether it installs conda packages, and not wheels.
     pub fn is_conda(&self) -> bool {
-        self.kind == Kind::Conda
-    }
-
-    pub fn install(&self, wanted: &[Wanted]) -> Command {
-        self.command(self.install_verb(), "", "", wanted)
-    }
-
-    /// Installs a release that was just removed. It may have been built from its source, so that is allowed.
-    pub fn restore(&self, wanted: Wanted) -> Command {
-        self.command(if self.kind == Kind::UvProject { "add" } else { "install" }, "", "", &[wanted])
-    }
-
-    /// Wheels only: to build another release from its source runs its code, and seldom works.
-    fn install_verb(&self) -> &'static str {
-        match self.kind {
-            Kind::Pip | Kind::Uv => "install --only-binary :all:",
-            Kind::UvProject => "add",
-            Kind::Conda => "install",
+        match self {
+            Self::Pip(_) => false,
+            Self::Conda(_) => true,
+            Self::Managed(managed) => managed.is_conda,
         }
     }
 
-    pub fn install_from_conda_forge(&self, wanted: &[Wanted]) -> Command {
-        self.command("install", "-c conda-forge", "", wanted)
+    /// The installer that fetches wheels from the same indexes as this tool, without installing them.
+    pub fn downloader(&self) -> Option<Pip> {
+        match self {
+            Self::Pip(pip) => Some(pip.clone()),
+            Self::Conda(_) => None,
+            Self::Managed(managed) => managed.downloader(),
+        }
+    }
+
+    /// `None` if the tool has no such command.
+    pub fn command(&self, verb: Verb, wanted: &[Wanted]) -> Option<Command> {
+        match self {
+            Self::Pip(pip) => pip.command(verb, wanted),
+            Self::Conda(conda) => conda.command(verb, wanted),
+            Self::Managed(managed) => managed.command(verb, wanted),
+        }
     }
 
     /// Moves one distribution, and its dependencies only as far as the new release requires.
-    pub fn upgrade(&self, distribution: &Distribution) -> Command {
-        let name = &distribution.name;
-        let wanted = [any(name)];
-        if let Some(version) = &distribution.version
-            && self.project.as_ref().is_some_and(|project| project.is_capped)
-        {
-            return self.install(&[(name.clone(), format!(">{version}"))]);
-        }
-        match self.kind {
-            Kind::Pip => self.command(self.install_verb(), "--upgrade", "", &wanted),
-            // Its `--upgrade` moves all the dependencies too.
-            Kind::Uv => {
-                self.command(self.install_verb(), "", &format!("--upgrade-package={} ", shell_word(name)), &wanted)
+    pub(super) fn upgrade(&self, distribution: &Distribution) -> Option<Command> {
+        match (self, &distribution.version) {
+            (Self::Managed(managed), Some(version)) if managed.is_capped() => {
+                self.command(Verb::Install, &[(distribution.name.clone(), format!(">{version}"))])
             }
-            Kind::UvProject => self.command("sync", "--inexact", "--upgrade-package ", &wanted),
-            Kind::Conda => self.command("update", "", "", &wanted),
+            _ => self.command(Verb::Upgrade, &[any(&distribution.name)]),
         }
     }
-
-    /// `is_fresh` passes over the cache, which may hold a wheel that was built on another system.
-    pub fn reinstall(&self, wanted: Wanted, is_fresh: bool) -> Command {
-        let (flags, fresh) = match self.kind {
-            Kind::Pip => ("--force-reinstall --no-deps", " --no-cache-dir"),
-            Kind::Uv => ("--reinstall --no-deps", " --no-cache"),
-            Kind::UvProject => ("--inexact", " --no-cache"),
-            Kind::Conda => ("--force-reinstall", ""),
-        };
-        let flags = format!("{flags}{}", if is_fresh { fresh } else { "" });
-        match self.kind {
-            Kind::UvProject => self.command("sync", &flags, "--reinstall-package ", &[any(&wanted.0)]),
-            _ => self.command("install", &flags, "", &[wanted]),
-        }
-    }
-
-    /// Builds a release from its source, against what is installed.
-    pub fn compile(&self, wanted: Wanted) -> Option<Command> {
-        let flags = match self.kind {
-            Kind::Pip => "--force-reinstall --no-deps --no-cache-dir",
-            Kind::Uv => "--reinstall --no-deps --no-cache",
-            Kind::UvProject | Kind::Conda => return None,
-        };
-        Some(self.command("install", &format!("{flags} --no-build-isolation --no-binary :all:"), "", &[wanted]))
-    }
-
-    pub fn uninstall(&self, names: &[Wanted]) -> Option<Command> {
-        match self.kind {
-            // pip cannot uninstall from a target folder.
-            Kind::Pip if self.place.contains("--target") => None,
-            Kind::Pip => Some(self.command("uninstall", "-y", "", names)),
-            Kind::Uv => Some(self.command("uninstall", "", "", names)),
-            Kind::UvProject | Kind::Conda => Some(self.command("remove", "", "", names)),
-        }
-    }
-
-    /// `lead` comes before each operand.
-    fn command(&self, verb: &str, flags: &str, lead: &str, wanted: &[Wanted]) -> Command {
-        let flags = if self.place.ends_with(flags) { "" } else { flags };
-        let section = self.project.as_ref().map(|project| project.section_option(verb)).unwrap_or_default();
-        let head = [&self.program, verb, &self.place, &section, flags].into_iter().filter(|part| !part.is_empty());
-        let operand = |(name, specifier): &Wanted| {
-            let specifier = match specifier.strip_prefix('=').and_then(|rest| rest.strip_suffix(".*")) {
-                Some(series) if self.is_conda() && !series.contains(',') => series,
-                _ => specifier,
-            };
-            // A name from damaged metadata must not turn into an option.
-            let word = shell_word(format!("{name}{specifier}").trim_start_matches('-'));
-            (name.clone(), format!("{lead}{word}"))
-        };
-        Command::new(head.collect::<Vec<_>>().join(" "), wanted.iter().map(operand))
-    }
-}
-
-/// Whether uv is where the command will run. An image often has only the environment of the stage that had uv.
-fn has_uv(environment: &Environment, python: &Interpreter) -> bool {
-    const FOLDERS: [&str; 5] = ["/bin", "/usr/bin", "/usr/local/bin", "/root/.local/bin", "/root/.cargo/bin"];
-    let files = &environment.files;
-    let is_elsewhere = (files.root().is_some() && !files.has_copies()) || files.image().is_some();
-    let mut folders = FOLDERS.iter().map(PathBuf::from).chain([python.prefix.join("bin")]);
-    !is_elsewhere || folders.any(|folder| files.is_file(&folder.join("uv")))
-}
-
-/// Whether installers refuse to change the interpreter's packages unless they are told to (PEP 668).
-fn is_externally_managed(environment: &Environment, python: &Interpreter) -> bool {
-    environment.files.is_file(&python.standard_library.join("EXTERNALLY-MANAGED"))
-        && !environment.files.is_file(&python.prefix.join("pyvenv.cfg"))
 }

@@ -2,24 +2,34 @@
 //!
 //! The reader is taken to be someone who installs packages, and does not build them. So commands come first, and
 //! what only a package's maintainers can do comes last. A change that can be simulated is offered only if the finding
-//! goes and no other comes. A release that is not installed cannot be simulated, so no installer's command is verified.
+//! goes and no other comes. A release that is not installed is not at hand, so no installer's command is verified here:
+//! `repair` does that for `abilint fix`.
 
 mod builds;
 mod command;
+mod conda;
 mod cures;
 mod imports;
 mod installer;
+mod managers;
 mod origins;
+mod pip;
+mod project;
 mod providers;
 mod releases;
 mod removal;
 mod system;
 mod trials;
-mod uv_project;
+mod verbs;
 
 use rustc_hash::FxHashSet;
 
+pub use conda::Conda;
+pub use installer::Tool;
+pub use pip::Pip;
+pub use removal::dependents;
 pub use system::PackageManager;
+pub use verbs::{Verb, Wanted, any, exact};
 
 use crate::analysis::{Basis, Inputs};
 use crate::python::Environment;

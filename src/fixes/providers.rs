@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::builds;
-use super::installer::{Tool, Wanted, any};
+use super::installer::Tool;
 use super::system::PackageManager;
+use super::verbs::{Verb, Wanted, any};
 use crate::checks::Edit;
 use crate::knowledge::{self, Family};
 use crate::python::{Environment, PackageId};
@@ -24,7 +25,7 @@ pub(super) fn fixes(
     let of_system = take(&|name| knowledge::system().holding(name).is_some());
     let (tool, absent) =
         (user.and_then(|user| Tool::that_installed(environment, user)), absent_requirements(environment, user));
-    let install = |wanted: &[Wanted]| tool.as_ref().map(|tool| tool.install(wanted));
+    let install = |wanted: &[Wanted]| tool.as_ref()?.command(Verb::Install, wanted);
     let mut steps = Vec::new();
     let holders = if environment.interpreter.is_some() { &knowledge::python().holders[..] } else { &[] };
     for holder in holders {
@@ -93,7 +94,7 @@ fn ways_for_system(environment: &Environment, libraries: &[&str]) -> Vec<Fix> {
     let rows = || libraries.iter().filter_map(|name| knowledge::system().holding(name));
     let of_conda: Option<Vec<Wanted>> = rows().map(|row| row.conda.as_deref().map(any)).collect();
     let from_conda = Tool::conda(environment).zip(of_conda).map(|(conda, wanted)| {
-        Fix::cure(format!("install {names} from conda-forge"), Some(conda.install_from_conda_forge(&wanted)))
+        Fix::cure(format!("install {names} from conda-forge"), conda.command(Verb::InstallFromCondaForge, &wanted))
     });
     let from_system = match system_command(environment, libraries) {
         Some(command) => Fix::cure(format!("install {names} on the system"), Some(command)),

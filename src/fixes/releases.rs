@@ -1,7 +1,8 @@
 //! Derives the releases to install from `rules/` and from what other packages require.
 
-use super::installer::{self, Tool, Wanted, any, exact};
+use super::installer::{self, Tool};
 use super::removal;
+use super::verbs::{Verb, Wanted, any, exact};
 use crate::knowledge::{self, Series};
 use crate::python::{Environment, PackageId};
 use crate::text;
@@ -30,7 +31,7 @@ fn install(environment: &Environment, pins: impl IntoIterator<Item = (PackageId,
     let mut commands = Vec::new();
     for (id, specifier) in pins {
         let name = installer::distribution(environment, id).name.clone();
-        commands.push(Tool::of(environment, id)?.install(&[(name, specifier)]));
+        commands.push(Tool::of(environment, id)?.command(Verb::Install, &[(name, specifier)])?);
     }
     Command::all(commands)
 }
@@ -75,7 +76,7 @@ fn follow_new_leader(environment: &Environment, series: &Series, pair: [PackageI
     if leading.version.as_ref()?.release() <= series.releases.last()?.first()?.release() {
         return None;
     }
-    let command = Tool::of(environment, follower).map(|tool| tool.upgrade(following));
+    let command = Tool::of(environment, follower).and_then(|tool| tool.upgrade(following));
     Some(Fix::cure(format!("try a newer {}, for {}", following.name, leading.label()), command))
 }
 
@@ -116,7 +117,7 @@ pub(super) fn headless(environment: &Environment, id: PackageId) -> Option<Fix> 
     let distribution = &environment.package(id).distribution;
     let wanted: Wanted = (knowledge::releases().headless(&distribution.name)?.clone(), exact(distribution).1);
     let words = format!("use {}, if you do not need the windows of {}", wanted.0, distribution.name);
-    Some(Fix::cure(words, Some(removal::replace(environment, id, wanted)?)))
+    Some(Fix::cure(words, Some(removal::replace(environment, id, wanted)?.only_printed())))
 }
 
 /// Swaps wheels for conda-forge's builds, which share the environment's libraries.
@@ -126,13 +127,13 @@ pub(super) fn from_conda_forge(environment: &Environment, packages: &[PackageId]
     for &id in packages {
         let name = environment.package(id).distribution.name.as_str();
         let tool = Tool::of(environment, id).filter(|tool| !tool.is_conda());
-        if let Some(removal) = tool.and_then(|tool| tool.uninstall(&[any(name)])) {
+        if let Some(removal) = tool.and_then(|tool| tool.command(Verb::Uninstall, &[any(name)])) {
             names.push(name);
             removals.push(removal);
         }
     }
     let renamed = &knowledge::releases().conda.names;
     let wanted: Vec<Wanted> = names.iter().map(|&name| any(renamed.get(name).map_or(name, String::as_str))).collect();
-    let command = Command::all([Command::all(removals)?, conda.install_from_conda_forge(&wanted)]);
+    let command = Command::all([Command::all(removals)?, conda.command(Verb::InstallFromCondaForge, &wanted)?]);
     Some(Fix::cure(format!("take {} from conda-forge, not from PyPI", text::list(&names, 4)), command))
 }

@@ -1,6 +1,7 @@
 //! The fixes that take a distribution away. None takes away one that another installed package requires.
 
-use super::installer::{self, Tool, Wanted, any, exact};
+use super::installer::{self, Tool};
+use super::verbs::{Verb, Wanted, any, exact};
 use crate::checks::Fault;
 use crate::python::metadata::normalized;
 use crate::python::{Environment, PackageId};
@@ -8,7 +9,7 @@ use crate::text;
 use crate::verdict::{Command, Finding, Fix, FixKind};
 
 /// The installed packages that require one, under its own name or under conda's.
-pub(super) fn dependents(environment: &Environment, id: PackageId) -> impl Iterator<Item = PackageId> {
+pub fn dependents(environment: &Environment, id: PackageId) -> impl Iterator<Item = PackageId> {
     let record = installer::record(environment, id);
     let names = [id, record].map(|id| normalized(&environment.package(id).distribution.name));
     environment.packages().filter_map(move |(other, package)| {
@@ -33,7 +34,7 @@ pub(super) fn last_resort(environment: &Environment, finding: &Finding) -> Optio
     let mut removable = sides.into_iter().flatten().filter(|&id| !is_required(environment, id));
     let (tool, id) = removable.find_map(|id| Some((Tool::that_installed(environment, id)?, id)))?;
     let name = &installer::distribution(environment, id).name;
-    let fix = Fix::cure(format!("remove {name}, if you do not need it"), tool.uninstall(&[any(name)]));
+    let fix = Fix::cure(format!("remove {name}, if you do not need it"), tool.command(Verb::Uninstall, &[any(name)]));
     Some(Fix { kind: FixKind::LastResort, ..fix })
 }
 
@@ -55,14 +56,17 @@ pub(super) fn keep_one(environment: &Environment, twins: &[PackageId], fault: &F
             let words = format!("have the packages that require {} accept one of them", text::list(&names, 4));
             return vec![Fix::cure(format!("{words}, for example with an override in your lock file"), None)];
         }
-        let command = Tool::of(environment, wanted).map(|tool| tool.reinstall(exact(distribution(wanted)), false));
+        let command = Tool::of(environment, wanted)
+            .and_then(|tool| tool.command(Verb::Reinstall, &[exact(distribution(wanted))]));
         return vec![Fix::cure(format!("put back the files of {name}; other packages require its rivals"), command)];
     }
     let choices = if is_settled || is_needed(&wanted) { &twins[..1] } else { twins };
     let keep = |&kept: &PackageId| {
         let all: Vec<Wanted> = names.iter().copied().map(any).collect();
-        let command = Tool::of(environment, kept)
-            .and_then(|tool| Command::all([tool.uninstall(&all)?, tool.restore(exact(distribution(kept)))]));
+        let command = Tool::of(environment, kept).and_then(|tool| {
+            let removal = tool.command(Verb::Uninstall, &all)?;
+            Command::all([removal, tool.command(Verb::Restore, &[exact(distribution(kept))])?])
+        });
         Fix::cure(format!("of {}, keep only {}", text::list(&names, 4), distribution(kept).name), command)
     };
     choices.iter().take(MOST_CHOICES).map(keep).collect()
@@ -74,10 +78,10 @@ pub(super) fn replace(environment: &Environment, id: PackageId, other: Wanted) -
         return None;
     }
     let tool = Tool::of(environment, id)?;
-    let removal = tool.uninstall(&[any(&installer::distribution(environment, id).name)])?;
+    let removal = tool.command(Verb::Uninstall, &[any(&installer::distribution(environment, id).name)])?;
     let addition = match environment.installed(&other.0) {
-        Some(twin) => tool.reinstall(exact(installer::distribution(environment, twin)), false),
-        None => tool.install(&[other]),
+        Some(twin) => tool.command(Verb::Reinstall, &[exact(installer::distribution(environment, twin))])?,
+        None => tool.command(Verb::Install, &[other])?,
     };
     Command::all([removal, addition])
 }

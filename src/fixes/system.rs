@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use crate::files::OsRelease;
 use crate::knowledge;
 use crate::python::Environment;
 use crate::text::{self, shell_word};
-use crate::verdict::Command;
+use crate::verdict::{Command, Operand};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
@@ -35,15 +36,17 @@ impl PackageManager {
         let is_other_user = environment.machine.variable("USER").is_some_and(|user| user != "root");
         let sudo = if is_here && is_other_user { "sudo " } else { "" };
         let (family, install) = match tool {
-            // Images are shipped without apt's lists, and a machine's may be out of date.
-            "apt-get" => {
-                (Family::Debian, format!("{sudo}apt-get update && {sudo}apt-get install -y --no-install-recommends"))
-            }
+            "apt-get" => (Family::Debian, apt_line(sudo)),
             "apk" => (Family::Alpine, format!("{sudo}apk add")),
             "zypper" => (Family::Suse, format!("{sudo}zypper install -y")),
             tool => (Family::Fedora, format!("{sudo}{tool} install -y")),
         };
         Some(Self { family, release, install })
+    }
+
+    /// apt, for a reader whose system is not at hand.
+    pub fn apt() -> Self {
+        Self { family: Family::Debian, release: None, install: apt_line("") }
     }
 
     /// The package that holds a library. All but apt also take the SONAME of one that `rules/` does not know.
@@ -59,8 +62,8 @@ impl PackageManager {
     }
 
     pub fn install(&self, packages: Vec<String>) -> Command {
-        let operand = |name: String| (name.clone(), shell_word(name.trim_start_matches('-')));
-        Command::new(self.install.clone(), packages.into_iter().map(operand))
+        let operands = packages.iter().map(|name| Operand::word(name.trim_start_matches('-')));
+        Command::after_line(self.install.clone(), operands.collect())
     }
 
     /// A command that looks for the package of a library.
@@ -74,19 +77,21 @@ impl PackageManager {
     }
 }
 
+/// Images are shipped without apt's lists, and a machine's may be out of date.
+fn apt_line(sudo: &str) -> String {
+    format!("{sudo}apt-get update && {sudo}apt-get install -y --no-install-recommends")
+}
+
 /// The program that installs a system's packages, and its release, by `os-release`. A system that was cut down to its
 /// libraries has none, and is known by where it keeps those.
 fn installed_tool(environment: &Environment) -> Option<(&'static str, Option<String>)> {
     let files = &environment.files;
-    let text = ["/etc/os-release", "/usr/lib/os-release"].iter().find_map(|path| files.read_text(path.as_ref()).ok());
-    let Some(text) = text else {
+    let Some(release) = OsRelease::read(files) else {
         let names = files.list(Path::new("/lib")).unwrap_or_default();
         let has = |pattern: &str| names.iter().any(|name| text::matches(pattern, &name.to_string_lossy()));
         return if has("ld-musl-*") { Some(("apk", None)) } else { has("*-linux-gnu").then_some(("apt-get", None)) };
     };
-    let value = |key: &str| {
-        text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim_matches(['"', '\''])))
-    };
+    let value = |key| release.value(key);
     let has = |tool: &&str| files.resolve(&Path::new("/usr/bin").join(tool)).is_ok();
     let mut ids = ["ID", "ID_LIKE"].into_iter().filter_map(value).flat_map(|ids| ids.split(' '));
     let tool = ids.find_map(|id| match id {

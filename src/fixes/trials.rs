@@ -36,7 +36,7 @@ impl<'a> Trials<'a> {
 
     pub fn verified(&mut self, finding: &Finding) -> Vec<Fix> {
         // Dropping a path entry is a cure, the others only work around the fault.
-        let mut changes = text::distinct(finding.fault.changes.iter().cloned().chain(other_order(finding)));
+        let mut changes = text::distinct(other_order(finding).into_iter().chain(finding.fault.changes.iter().cloned()));
         // The finding says that neither order of its imports helps.
         let is_swap = |change: &Change| matches!(change, Change::ImportFirst(module) if finding.order.contains(module));
         changes.retain(|change| finding.evidence.order != Order::Both || !is_swap(change));
@@ -50,6 +50,10 @@ impl<'a> Trials<'a> {
             let is_cured = fixes.iter().any(|(change, _)| matches!(change, Change::DropPath(_)));
             if is_cured {
                 break;
+            }
+            let is_reorder = |change: &Change| matches!(change, Change::ImportFirst(_));
+            if is_reorder(&change) && fixes.iter().any(|(earlier, _)| is_reorder(earlier)) {
+                continue;
             }
             if self.removes(finding, &change, Severity::Note) {
                 fixes.push((change.clone(), self.fix(finding, &change)));
@@ -140,22 +144,17 @@ impl<'a> Trials<'a> {
     fn fix(&self, finding: &Finding, change: &Change) -> Fix {
         let settings = self.settings_with(change);
         let mut statements = finding.statements.clone();
-        let set = |name: &str, value: &OsString| match value.is_empty() {
-            true => Some(Command::plain(format!("unset {name}"))),
-            false => Some(Command::plain(format!("export {name}={}", shell_word(value)))),
-        };
+        let new_path = Some(Command::export("LD_LIBRARY_PATH", settings.library_path.clone()));
         let (words, command) = match change {
-            Change::DropPath(entry) => (
-                format!("take {} off LD_LIBRARY_PATH", shell_word(entry)),
-                set("LD_LIBRARY_PATH", &settings.library_path),
-            ),
-            Change::AddPath(_) => {
-                ("have the loader search where it lies".to_owned(), set("LD_LIBRARY_PATH", &settings.library_path))
-            }
+            Change::DropPath(entry) => (format!("take {} off LD_LIBRARY_PATH", shell_word(entry)), new_path),
+            Change::AddPath(_) => ("have the loader search where it lies".to_owned(), new_path),
             Change::Preload(paths) => {
                 let names = text::distinct(paths.iter().map(|path| text::file_name(path)));
                 let both = if paths.len() > names.len() { "both files named " } else { "" };
-                (format!("load {both}{} first", text::list(&names, 2)), set("LD_PRELOAD", &joined(&settings.preload)))
+                (
+                    format!("load {both}{} first", text::list(&names, 2)),
+                    Some(Command::export("LD_PRELOAD", joined(&settings.preload))),
+                )
             }
             Change::ImportFirst(module) => {
                 statements = text::distinct([Statement::Import(module.clone())].into_iter().chain(statements));

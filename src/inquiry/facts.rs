@@ -6,8 +6,9 @@ use std::ffi::OsString;
 use serde::Serialize;
 
 use crate::analysis::Inputs;
+use crate::files::OsRelease;
 use crate::knowledge::{self, Version};
-use crate::loader::{Flavor, ObjectId, Process};
+use crate::loader::{Flavor, Process};
 use crate::python::Environment;
 use crate::scenario::Simulator;
 use crate::text;
@@ -56,11 +57,7 @@ impl Facts {
 fn system(environment: &Environment, process: Option<&Process>) -> Option<String> {
     let name = match &environment.release {
         Some(release) => release.name.clone(),
-        None => {
-            let mut paths = ["/etc/os-release", "/usr/lib/os-release"].iter();
-            let text = paths.find_map(|path| environment.files.read_text(path.as_ref()).ok())?;
-            text.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="))?.trim_matches(['"', '\'']).to_owned()
-        }
+        None => OsRelease::read(&environment.files)?.value("PRETTY_NAME")?.to_owned(),
     };
     Some(process.map_or(name.clone(), |process| format!("{name}, {}", process.system.platform)))
 }
@@ -75,8 +72,7 @@ fn libc(process: &Process) -> String {
 
 fn libstdcxx(process: &Process) -> Option<String> {
     let soname = &knowledge::cxx().runtime.soname;
-    let loaded = process.named(soname).map(|object| process[object].image.clone());
-    let image = loaded.or_else(|| Some(process.copies(ObjectId::PROGRAM, soname.as_ref()).next()?.1))?;
+    let image = process.loaded_or_found(soname)?;
     let numbers =
         image.file.versions.defined.iter().filter_map(|one| Version::parse(one.name.strip_prefix("GLIBCXX_")?));
     let newest = numbers.max().map(|number| crate::checks::version_in_words(&format!("GLIBCXX_{number}")));

@@ -49,7 +49,6 @@ pub struct Embedding {
 #[derive(Deserialize)]
 pub struct Places {
     pub system: Vec<PathBuf>,
-    pub prefix_mark: String,
     pub shared: Vec<PathBuf>,
     pub top: Vec<String>,
     #[serde(rename = "source")]

@@ -33,7 +33,7 @@ impl Launch {
     pub fn activated(&self, files: &Files, prefix: &Path) -> Option<Self> {
         let mut shell = Shell::new(files, self, "sh".as_ref(), &[]);
         let active = self.variable("CONDA_PREFIX").and_then(|active| files.real_path(active.as_ref()));
-        if !shell.is_conda_prefix(prefix) || active.as_deref() == Some(prefix) {
+        if !files.is_conda_prefix(prefix) || active.as_deref() == Some(prefix) {
             return None;
         }
         shell.activate(prefix);
@@ -45,10 +45,6 @@ impl Launch {
 }
 
 impl Shell<'_> {
-    pub fn is_conda_prefix(&self, folder: &Path) -> bool {
-        self.files.is_folder(&folder.join(&knowledge::programs().places.prefix_mark))
-    }
-
     /// `conda activate`, with a name, a path or nothing.
     pub fn conda_activate(&mut self, environment: Option<&str>) -> Flow {
         match self.conda_prefix(environment.unwrap_or("base")) {
@@ -61,7 +57,7 @@ impl Shell<'_> {
     fn conda_prefix(&self, environment: &str) -> Option<PathBuf> {
         let launch = &self.state.launch;
         if environment.contains('/') {
-            return launch.path(environment).filter(|prefix| self.is_conda_prefix(prefix));
+            return launch.path(environment).filter(|prefix| self.files.is_conda_prefix(prefix));
         }
         let commands = &knowledge::launch().commands;
         let programs = commands.conda.iter().filter_map(|name| launch.locate(self.files, name));
@@ -74,7 +70,7 @@ impl Shell<'_> {
             name => root.join("envs").join(name),
         });
         let of_user = launch.variable("HOME").map(|home| Path::new(home).join(".conda/envs").join(environment));
-        prefixes.chain(of_user).find(|prefix| self.is_conda_prefix(prefix))
+        prefixes.chain(of_user).find(|prefix| self.files.is_conda_prefix(prefix))
     }
 
     fn activate(&mut self, prefix: &Path) {

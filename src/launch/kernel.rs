@@ -51,6 +51,7 @@ impl Kernel {
     /// The process that a server starts, which inherits from `server`.
     pub fn launch(&self, files: &Files, server: &Launch) -> Launch {
         let mut launch = server.clone();
+        launch.kernelspec = Some(self.path.clone());
         for (name, value) in &self.spec.env {
             launch.export(name, Some(substituted(value, server)), &self.path);
         }

@@ -46,6 +46,8 @@ pub struct Launch {
     pub folder: Option<PathBuf>,
     /// The shared objects that a running process has loaded.
     pub loaded: Vec<PathBuf>,
+    /// The `kernel.json` that describes it, if it is a Jupyter kernel.
+    pub kernelspec: Option<PathBuf>,
     /// Why the process cannot start, if that is sure.
     pub failure: Option<String>,
     pub gaps: Vec<Gap>,

@@ -64,6 +64,9 @@ impl Shell<'_> {
             Some(program) => self.in_turn(&program.complete_commands, Self::list),
             None => {
                 self.skip(text);
+                if text.lines().map(str::trim_start).any(|line| line.starts_with("source ") || line.starts_with(". ")) {
+                    self.skip_unknown_code();
+                }
                 self.output.push(UNKNOWN);
                 Flow::Next(None)
             }

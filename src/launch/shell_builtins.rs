@@ -8,7 +8,7 @@ use brush_parser::ast::{
     SimpleCommand,
 };
 
-use super::shell_state::{Flow, LARGEST_SCRIPT, Shell, Start};
+use super::shell_state::{Flow, Shell, Start};
 use super::{UNKNOWN, is_known};
 use crate::{knowledge, text};
 
@@ -202,7 +202,8 @@ impl Shell<'_> {
     fn source_word(&mut self, word: &str, arguments: &[String]) -> Flow {
         let launch = &self.state.launch;
         if let Some(path) = launch.path(word) {
-            if path.ends_with("bin/activate") && path.ancestors().nth(2).is_some_and(|root| self.is_conda_prefix(root))
+            if path.ends_with("bin/activate")
+                && path.ancestors().nth(2).is_some_and(|root| self.files.is_conda_prefix(root))
             {
                 let root = path.ancestors().nth(2).map(|root| root.to_string_lossy().into_owned());
                 return self.conda_activate(arguments.first().map(String::as_str).or(root.as_deref()));
@@ -218,7 +219,7 @@ impl Shell<'_> {
         match folder.and_then(|folder| Some((self.files.list(&folder).ok()?, folder))) {
             Some((names, folder)) => {
                 for name in names {
-                    self.skip(&self.files.read_text_within(&folder.join(name), LARGEST_SCRIPT).unwrap_or_default());
+                    self.skip_file(&folder.join(name));
                 }
             }
             None => self.skip_unknown_code(),

@@ -169,9 +169,22 @@ impl<'f> Shell<'f> {
         self.skip(&script.text);
         let words = script.text.split(|character: char| character.is_whitespace() || "\"'`()<|;".contains(character));
         for word in crate::text::distinct(words) {
-            let text =
-                self.state.launch.path(word).and_then(|path| self.files.read_text_within(&path, LARGEST_SCRIPT).ok());
-            self.skip(&text.unwrap_or_default());
+            if let Some(path) = self.state.launch.path(word) {
+                self.skip_file(&path);
+            }
+        }
+    }
+
+    /// The same for a file that may be read as a script. A program or a library is not one.
+    pub fn skip_file(&mut self, path: &Path) {
+        let Ok(file) = self.files.file(path) else { return };
+        let start = file.open().and_then(|mut reader| reader.read(0, file.size.min(4096) as usize));
+        if start.is_ok_and(|start| start.contains(&0)) {
+            return;
+        }
+        match self.files.read_text(path) {
+            Ok(text) => self.skip(&text),
+            Err(_) => self.skip_unknown_code(),
         }
     }
 

@@ -241,7 +241,7 @@ impl Process {
         let assumes_python =
             settings.assume_python || settings.supply.as_ref().is_some_and(|supply| supply.is_other_python);
         (object.assumes_driver && is_drivers())
-            || (assumes_python && (name.starts_with(b"Py") || name.starts_with(b"_Py")))
+            || (assumes_python && crate::text::is_python_api(name))
             || (settings.supply.is_some() && self.may_be_supplied(reference))
     }
 

@@ -160,6 +160,12 @@ impl Process {
         places
     }
 
+    /// The library that the process has under a name, or else the one that its program would find.
+    pub fn loaded_or_found(&self, name: &str) -> Option<Arc<Image>> {
+        let loaded = self.named(name).map(|object| self[object].image.clone());
+        loaded.or_else(|| Some(self.copies(ObjectId::PROGRAM, name.as_ref()).next()?.1))
+    }
+
     /// The copies of a library that `requester` could find, best first.
     pub fn copies(&self, requester: ObjectId, name: &OsStr) -> impl Iterator<Item = (Found, Arc<Image>)> + use<> {
         self.places(requester, name).into_iter().filter_map(|place| match place.candidate {

@@ -147,7 +147,7 @@ impl System {
             hwcaps: Hwcaps::new(&libc, platform, cpu_level),
             cache,
             renewed_folders: if is_glibc && settings.renews_cache {
-                ldconfig::configured_folders(files)
+                ldconfig::configured_folders(files, &mut gaps)
             } else {
                 Vec::new()
             },

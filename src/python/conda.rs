@@ -37,7 +37,8 @@ impl Distribution {
                 requirements: record
                     .depends
                     .iter()
-                    .filter_map(|line| line.split([' ', '<', '>', '=', '!', '~', '[']).next().map(Requirement::named))
+                    .filter_map(|line| line.split([' ', '<', '>', '=', '!', '~', '[']).next())
+                    .map(|name| Requirement::new(name, ""))
                     .collect(),
                 depends: record.depends,
                 ..Self::default()
@@ -69,6 +70,18 @@ impl Distribution {
             }
         }
         (packages, gaps)
+    }
+
+    /// All the files that a conda record lists.
+    pub(super) fn conda_paths(&self, files: &Files) -> Vec<PathBuf> {
+        #[derive(Default, Deserialize)]
+        struct Record {
+            files: Vec<String>,
+        }
+        let Some(prefix) = self.metadata.ancestors().nth(2) else { return Vec::new() };
+        let record: Record =
+            serde_json::from_str(&files.read_text(&self.metadata).unwrap_or_default()).unwrap_or_default();
+        record.files.iter().map(|file| recorded_path(prefix, file)).collect()
     }
 
     /// The hashes are most of a record, so they are read only for the paths that several packages list.

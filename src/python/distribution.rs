@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::interpreter::Interpreter;
 use super::metadata;
 use super::origin::Origin;
 use super::requirement::{MarkerValues, Requirement};
@@ -18,6 +19,8 @@ pub enum Installer {
     #[default]
     Pip,
     Uv,
+    Poetry,
+    Pdm,
     Conda,
     /// The operating system's package manager.
     System,
@@ -85,6 +88,28 @@ impl Distribution {
         entries
     }
 
+    /// What uninstalling it removes: the files that it lists, and its metadata.
+    pub fn installed_paths(&self, files: &Files) -> Vec<PathBuf> {
+        let mut paths = vec![self.metadata.clone()];
+        if self.is_conda_record() {
+            paths.extend(self.conda_paths(files));
+            return paths;
+        }
+        let site = self.metadata.parent().unwrap_or(&self.metadata);
+        let record = files.read_text(&self.metadata.join("RECORD")).unwrap_or_default();
+        metadata::record(&record, |path, _, _| {
+            paths.extend(Some(recorded_path(site, path)).filter(|path| !files.is_folder(path)))
+        });
+        paths
+    }
+
+    /// What it requires when it is installed with these extras.
+    pub fn requirements_with(&self, files: &Files, python: &Interpreter, extras: &[String]) -> Vec<Requirement> {
+        let values = MarkerValues { extras: extras.to_vec(), ..MarkerValues::of(python) };
+        let description = files.read_text(&self.metadata.join("METADATA")).unwrap_or_default();
+        metadata::headers(&description, "Requires-Dist").filter_map(|line| Requirement::parse(line, &values)).collect()
+    }
+
     /// Whether one of its entries is this top-level name, or lies inside it.
     pub(super) fn provides(&self, top: &str) -> bool {
         self.entries.iter().any(|entry| text::stem(entry) == top)
@@ -113,6 +138,8 @@ impl Distribution {
             version: header("Version").or(version).and_then(Version::parse),
             installer: match read("INSTALLER").trim() {
                 "uv" => Installer::Uv,
+                "pdm" => Installer::Pdm,
+                name if name.starts_with("Poetry") => Installer::Poetry,
                 "conda" => Installer::Conda,
                 "rpm" | "debian" => Installer::System,
                 "" if site.starts_with("/usr/lib") => Installer::System,

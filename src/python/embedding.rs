@@ -1,7 +1,7 @@
 //! What a file shows of a Python interpreter that is embedded in it, or that it starts.
 
 use crate::elf::ElfFile;
-use crate::knowledge;
+use crate::{knowledge, text};
 
 /// Whether a file holds an interpreter that can import extensions: libpython, or whatever is linked with its archive.
 pub fn holds_interpreter(file: &ElfFile) -> bool {
@@ -19,12 +19,7 @@ pub fn starts_interpreter(file: &ElfFile) -> bool {
     knowledge::programs().embedding.starters.iter().any(|name| file.imports(name))
 }
 
-/// Whether a name is one of Python's C API.
-pub fn is_api(symbol: &[u8]) -> bool {
-    symbol.starts_with(b"Py") || symbol.starts_with(b"_Py")
-}
-
 /// Whether a file takes anything of the C API from another.
 pub fn uses_api(file: &ElfFile) -> bool {
-    file.symbols().is_ok_and(|symbols| symbols.imports().any(|(_, _, name)| is_api(name.bytes)))
+    file.symbols().is_ok_and(|symbols| symbols.imports().any(|(_, _, name)| text::is_python_api(name.bytes)))
 }

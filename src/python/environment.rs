@@ -189,7 +189,7 @@ impl Environment {
     pub fn is_packaged(&self, location: &Path) -> bool {
         let places = &knowledge::programs().places;
         places.system.iter().any(|folder| location.starts_with(folder))
-            || location.ancestors().skip(1).any(|folder| self.files.is_folder(&folder.join(&places.prefix_mark)))
+            || location.ancestors().skip(1).any(|folder| self.files.is_conda_prefix(folder))
     }
 
     /// Whether a file is a program or a library of a target without Python, and is taken to be built by its user.

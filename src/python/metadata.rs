@@ -37,33 +37,54 @@ pub fn record_hash(hex: &str) -> Option<String> {
     Some(format!("sha256={}", URL_SAFE_NO_PAD.encode(bytes)))
 }
 
-/// How well a wheel tag such as `cp311-abi3-manylinux_2_28_x86_64` suits an interpreter: higher is
-/// better, and `None` is not at all. With `glibc`, a wheel for a newer one does not suit.
-pub fn tag_rank(tag: &str, python: &Interpreter, glibc: Option<&Version>) -> Option<(u64, u64, u64)> {
+/// The place of a wheel's tag in `packaging.tags.sys_tags()`. The greater of two is the one that pip takes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TagRank {
+    /// Every tag with a platform comes before every `any`.
+    has_platform: bool,
+    language: (u64, u64),
+    pub platform: u64,
+}
+
+/// How well a wheel tag such as `cp311-abi3-manylinux_2_28_x86_64` suits an interpreter; `None` if it does not. With
+/// `glibc`, a wheel for a newer one does not suit.
+pub fn tag_rank(tag: &str, python: &Interpreter, glibc: Option<&Version>) -> Option<TagRank> {
     let (implementations, rest) = tag.split_once('-')?;
     let (abis, platforms) = rest.split_once('-')?;
-    let (major, minor) = python.version;
-    let own = format!("{}{major}{minor}", if python.is_pypy { "pp" } else { "cp" });
-    let language = |implementation: &str, abi: &str| {
-        let oldest = |lead: &str| implementation.strip_prefix(lead)?.parse().ok().filter(|&oldest| oldest <= minor);
-        match abi {
-            "none" if implementation == own => Some((1, minor)),
-            "none" if implementation == "py3" => Some((0, 0)),
-            "none" => Some((0, oldest("py3")?)),
-            "abi3" | "abi3t"
-                if !python.is_pypy && (if abi == "abi3t" { minor >= 15 } else { !python.is_free_threaded }) =>
-            {
-                Some((2, oldest("cp3")?))
-            }
-            _ => (implementation == own && !abi.starts_with("abi3") && abi.contains('t') == python.is_free_threaded)
-                .then_some((3, minor)),
+    let mut language = None;
+    for implementation in implementations.split('.') {
+        for abi in abis.split('.') {
+            language = language.max(language_rank(implementation, abi, python));
         }
-    };
-    let best = implementations
-        .split('.')
-        .flat_map(|implementation| abis.split('.').filter_map(move |abi| language(implementation, abi)))
-        .max()?;
-    Some((best.0, best.1, platforms.split('.').filter_map(|platform| platform_rank(platform, python, glibc)).max()?))
+    }
+    let platform = platforms.split('.').filter_map(|platform| platform_rank(platform, python, glibc)).max()?;
+    Some(TagRank { has_platform: platform > 0, language: language?, platform })
+}
+
+/// For CPython 3.11 the order is cp311-cp311, cp311-abi3, cp311-none, cp310-abi3 and older, py311, py3, py310 and older.
+fn language_rank(implementation: &str, abi: &str, python: &Interpreter) -> Option<(u64, u64)> {
+    let (major, minor) = python.version;
+    let is_own = implementation == format!("{}{major}{minor}", if python.is_pypy { "pp" } else { "cp" });
+    let oldest = |lead: &str| implementation.strip_prefix(lead)?.parse::<u64>().ok().filter(|&oldest| oldest <= minor);
+    match abi {
+        "none" if is_own => Some((1, 2 * minor)),
+        "none" if implementation == "py3" => Some((0, 2 * minor)),
+        "none" => Some((0, 2 * oldest("py3")? + 1)),
+        "abi3" if python.is_pypy || python.is_free_threaded => None,
+        "abi3t" if python.is_pypy || minor < 15 => None,
+        "abi3" | "abi3t" => Some((1, 2 * oldest("cp3")? + 1)),
+        _ => {
+            // A debug build also takes the wheels of a release build, but not the other way round.
+            let is_for_debug = !python.is_pypy && abi.contains('d');
+            let suits = abi.contains('t') == python.is_free_threaded && (!is_for_debug || is_debug(python));
+            (is_own && suits).then_some((2, u64::from(is_for_debug)))
+        }
+    }
+}
+
+/// Whether the interpreter's own extensions end like `.cpython-311d-x86_64-linux-gnu.so`.
+fn is_debug(python: &Interpreter) -> bool {
+    python.suffixes.first().and_then(|suffix| suffix.split('-').nth(1)).is_some_and(|abi| abi.contains('d'))
 }
 
 fn platform_rank(platform: &str, python: &Interpreter, glibc: Option<&Version>) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! Which wheel pip would pick for an interpreter, and which it would refuse.
 
+use super::metadata::TagRank;
 use super::wheel::{Wheel, WheelName};
 use super::{Interpreter, metadata, requirement};
 use crate::files::Files;
@@ -60,10 +61,12 @@ impl<'a> Pip<'a> {
             .then(|| format!("it requires Python {wanted}, and this is {python}"))
     }
 
-    fn rank(&self, wheel: &WheelName) -> Option<(u64, u64, u64)> {
-        let (abi, minor, platform) = metadata::tag_rank(&wheel.tag, self.python, self.glibc.as_ref())?;
+    fn rank(&self, wheel: &WheelName) -> Option<TagRank> {
+        let mut rank = metadata::tag_rank(&wheel.tag, self.python, self.glibc.as_ref())?;
         let plain = format!("linux_{}", self.python.platform);
-        let is_first = self.prefers_plain_linux && wheel.tag.split(['-', '.']).any(|part| part == plain);
-        Some((abi, minor, if is_first { u64::MAX } else { platform }))
+        if self.prefers_plain_linux && wheel.tag.split(['-', '.']).any(|part| part == plain) {
+            rank.platform = u64::MAX;
+        }
+        Some(rank)
     }
 }

@@ -22,6 +22,7 @@ pub struct Requirement {
     pub name: String,
     /// As it was written, such as `>=1.2,<2`; empty if any version does.
     pub specifier: String,
+    pub extras: Vec<String>,
     is_certain: bool,
 }
 
@@ -40,14 +41,21 @@ impl Requirement {
         let end = wanted
             .find(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character))
             .unwrap_or(wanted.len());
-        let rest = wanted[end..].split_once(']').map_or(&wanted[end..], |(_, rest)| rest);
+        let (extras, rest) = wanted[end..].split_once(']').unwrap_or(("", &wanted[end..]));
+        let extras =
+            extras.split([' ', '[', ',']).filter(|extra| !extra.is_empty()).map(metadata::normalized).collect();
         let specifier = if rest.contains('@') { String::new() } else { rest.replace(['(', ')', ' '], "") };
-        (end > 0).then(|| Self { name: metadata::normalized(&wanted[..end]), specifier, is_certain: holds.is_some() })
+        (end > 0).then(|| Self {
+            name: metadata::normalized(&wanted[..end]),
+            specifier,
+            extras,
+            is_certain: holds.is_some(),
+        })
     }
 
-    /// A requirement of any version, with no marker.
-    pub fn named(name: &str) -> Self {
-        Self { name: metadata::normalized(name), specifier: String::new(), is_certain: true }
+    /// A requirement with no marker. An empty specifier allows any version.
+    pub fn new(name: &str, specifier: &str) -> Self {
+        Self { name: metadata::normalized(name), specifier: specifier.to_owned(), extras: Vec::new(), is_certain: true }
     }
 
     /// Whether it certainly applies and certainly excludes this version, as that was written.
@@ -76,7 +84,7 @@ pub(super) fn excludes_python(specifiers: &str, (major, minor): (u64, u64)) -> b
 }
 
 /// A distribution's version, in the order that installers give it.
-pub(super) fn pep440(text: &str) -> Option<pep440_rs::Version> {
+pub fn pep440(text: &str) -> Option<pep440_rs::Version> {
     is_tame(text).then(|| text.parse().ok())?
 }
 
@@ -90,21 +98,28 @@ pub struct MarkerValues {
     pub version: (u64, u64),
     pub is_pypy: bool,
     pub machine: String,
+    /// The extras that are asked for.
+    pub extras: Vec<String>,
 }
 
 impl MarkerValues {
     pub fn of(python: &Interpreter) -> Self {
-        Self { version: python.version, is_pypy: python.is_pypy, machine: python.platform.to_string() }
+        Self {
+            version: python.version,
+            is_pypy: python.is_pypy,
+            machine: python.platform.to_string(),
+            extras: Vec::new(),
+        }
     }
 
-    /// Whether a marker holds when no extra is asked for; `None` if that is not known.
+    /// Whether a marker holds; `None` if that is not known.
     fn evaluate(&self, marker: &str) -> Option<bool> {
         if marker.is_empty() {
             return Some(true);
         }
         // Most markers end in the test that build tools append for an extra, and there are hundreds of them.
         let last = marker.rsplit(" and ").next().unwrap_or(marker);
-        if last.starts_with("extra ==") && !marker.contains(" or ") {
+        if self.extras.is_empty() && last.starts_with("extra ==") && !marker.contains(" or ") {
             return Some(false);
         }
         let tree = parse_marker(marker)?;
@@ -143,7 +158,7 @@ impl MarkerValues {
             MarkerTreeKind::Contains(test) => {
                 taken(self.string(test.key()).map(|own| own.contains(test.value())), &mut test.children())
             }
-            MarkerTreeKind::Extra(test) => vec![test.edge(false)],
+            MarkerTreeKind::Extra(test) => vec![test.edge(self.extras.contains(&test.name().to_string()))],
         }
     }
 
@@ -186,7 +201,10 @@ mod tests {
     use super::*;
 
     fn parse(line: &str) -> Option<Requirement> {
-        Requirement::parse(line, &MarkerValues { version: (3, 11), is_pypy: false, machine: "x86_64".to_owned() })
+        Requirement::parse(
+            line,
+            &MarkerValues { version: (3, 11), is_pypy: false, machine: "x86_64".to_owned(), extras: Vec::new() },
+        )
     }
 
     #[test]

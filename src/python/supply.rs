@@ -18,11 +18,11 @@ impl Environment {
 
     /// A system that has whatever library and version the target does not bring itself.
     pub fn supply_of_any_system(&self) -> Supply {
-        let places = &knowledge::programs().places;
-        let is_conda = |prefix: &Path| self.files.is_folder(&prefix.join(&places.prefix_mark));
         let (mut own, mut stand_ins, mut own_names) = (Vec::new(), Vec::new(), Vec::new());
         match &self.interpreter {
-            Some(python) if is_conda(&python.prefix) && python.program.starts_with(&python.prefix) => {
+            Some(python)
+                if self.files.is_conda_prefix(&python.prefix) && python.program.starts_with(&python.prefix) =>
+            {
                 own.push(python.prefix.clone())
             }
             Some(python) => {

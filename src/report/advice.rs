@@ -1,7 +1,7 @@
 //! What the reader would see and can do, for the formats that people read.
 
 use super::Report;
-use crate::verdict::{Command, Finding, Fix, FixKind, Severity};
+use crate::verdict::{Command, Effect, Finding, Fix, FixKind, Severity};
 
 #[derive(serde::Serialize)]
 pub(super) struct Entry {
@@ -82,5 +82,15 @@ pub(super) fn closing(report: &Report) -> Vec<String> {
             lines.extend([format!("One command for {}{place}:", report.tally(served)), format!("  {command}")]);
         }
     }
+    let mut changeable = report.targets.iter().filter(|target| target.is_changeable);
+    if changeable.any(|target| target.findings.iter().any(needs_another_release)) {
+        lines.push("`abilint fix` tries other releases in the simulator, and installs one that works.".to_owned());
+    }
     lines
+}
+
+/// Whether a finding is an error whose fixes can only guess at a release.
+fn needs_another_release(finding: &Finding) -> bool {
+    let mut calls = finding.fixes.iter().filter_map(|fix| fix.command.as_ref()).flat_map(Command::calls);
+    finding.severity == Severity::Error && calls.any(|call| call.effect == Effect::Upgrade)
 }

@@ -12,6 +12,7 @@ pub mod html;
 mod json;
 mod markdown;
 pub mod needs;
+pub mod plan;
 pub mod rules;
 mod sarif;
 pub mod text;
@@ -90,6 +91,8 @@ pub struct Checked {
     /// The libraries that it must have, if it is only named.
     pub needed: Vec<String>,
     pub replacements: Vec<Replacement>,
+    /// Whether it is an environment of this machine, which `abilint fix` can change.
+    pub is_changeable: bool,
     pub findings: Vec<Finding>,
     /// How well each of the first findings explains the crash log. The others do not.
     pub explaining: Vec<Score>,

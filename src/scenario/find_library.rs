@@ -20,7 +20,7 @@ impl Session<'_> {
         let (environment, system) = (self.simulator.environment, &self.run.process.system);
         let (files, linked) = (&environment.files, format!("lib{name}.so"));
         let conda = environment.interpreter.iter().filter_map(|python| python.standard_library.ancestors().nth(2));
-        let conda = conda.filter(|prefix| files.is_folder(&prefix.join("conda-meta")));
+        let conda = conda.filter(|prefix| files.is_conda_prefix(prefix));
         let in_prefix = conda
             .flat_map(|prefix| [name, &linked].map(|file| prefix.join("lib").join(file)))
             .find(|path| files.is_file(path));

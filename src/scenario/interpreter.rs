@@ -108,6 +108,7 @@ impl<'a> Interpreter<'a> {
             self.evaluator.loader.assume_framework(environment.native(id));
         }
         let outcome = self.evaluator.import(module);
+        self.evaluator.loader.run.has_raised |= !outcome.may_complete;
         self.settle([outcome]);
     }
 

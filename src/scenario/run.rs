@@ -35,6 +35,8 @@ pub struct Run {
     pub open_imports: Vec<Gap>,
     /// The libraries that were opened by name and taken to be the system's, each with the package that asked.
     pub(super) assumed_libraries: Vec<(String, Option<PackageId>)>,
+    /// Whether one of its imports raises on every way through the code, for whatever reason.
+    pub has_raised: bool,
     /// Whether its script opens windows.
     pub opens_windows: bool,
     /// The variables that `rules/` says its packages have set.
@@ -212,6 +214,7 @@ impl Run {
             absent: Vec::new(),
             open_imports: Vec::new(),
             assumed_libraries: Vec::new(),
+            has_raised: false,
             opens_windows: false,
             variables: Vec::new(),
         }

@@ -102,5 +102,5 @@ pub(super) fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> 
     let folder = program.parent()?;
     let tree = if folder.ends_with("bin") || folder.ends_with("sbin") { folder.parent()? } else { folder };
     let is_shared = places.shared.iter().chain(&places.system).any(|shared| shared == tree);
-    (!is_shared && !files.is_folder(&tree.join(&places.prefix_mark))).then_some(tree)
+    (!is_shared && !files.is_conda_prefix(tree)).then_some(tree)
 }

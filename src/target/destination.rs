@@ -98,10 +98,8 @@ impl Copies<'_> {
         let Root { files, machine, .. } = self.native;
         let (spelled, entry) = (files.absolute(given), files.entry_path(given));
         let Some(real) = files.real_path(given) else { return };
-        let is_environment =
-            |folder: &&Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.resolve(&folder.join(mark)).is_ok());
         let is_site = |folder: &&Path| folder.ends_with("site-packages") || folder.ends_with("dist-packages");
-        let whole = match entry.ancestors().chain(real.ancestors()).find(is_environment) {
+        let whole = match entry.ancestors().chain(real.ancestors()).find(|folder| files.is_environment(folder)) {
             Some(prefix) => {
                 self.environments
                     .extend(Interpreter::of_prefix(files, machine, &Store::default(), prefix).and_then(Result::ok));

@@ -116,11 +116,9 @@ fn search(files: &Files, folder: &Path) -> Walk {
 
 /// The caches of uv and the like, and conda's extracted packages. Nothing runs from them.
 fn caches(files: &Files, folder: &Path, paths: &[PathBuf]) -> FxHashSet<PathBuf> {
-    // uv, virtualenv and pixi tag their environments too.
-    let is_environment =
-        |folder: &Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| files.resolve(&folder.join(mark)).is_ok());
     let cache = |path: &PathBuf| match path.parent()? {
-        tagged if path.ends_with("CACHEDIR.TAG") && !is_environment(tagged) => Some(tagged.to_owned()),
+        // uv, virtualenv and pixi tag their environments too.
+        tagged if path.ends_with("CACHEDIR.TAG") && !files.is_environment(tagged) => Some(tagged.to_owned()),
         info if path.ends_with("info/index.json") => info.parent().map(Path::to_owned),
         _ => None,
     };

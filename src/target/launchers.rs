@@ -49,7 +49,7 @@ impl Target {
             launchers.iter().filter_map(|one| Some((one, program_of(one)?))).collect();
         let places = &knowledge::programs().places;
         let is_packaged = places.system.iter().any(|system| system.starts_with(folder) || folder.starts_with(system))
-            || self.files.is_folder(&folder.join(&places.prefix_mark));
+            || self.files.is_conda_prefix(folder);
         let undecided = || launchers.iter().find(|one| one.launch.program.is_none());
         let main =
             started.first().map(|(one, _)| *one).or_else(undecided).filter(|_| !is_packaged && !programs.is_empty());

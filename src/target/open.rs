@@ -54,6 +54,12 @@ impl Target {
         Ok(target)
     }
 
+    /// Whether it is an environment of this machine as it really is, so that an installer can change it.
+    pub fn is_changeable(&self) -> bool {
+        let is_here = self.files.is_native() && !self.files.is_stacked() && self.destination.is_none();
+        is_here && self.layout.interpreter.is_some()
+    }
+
     pub fn read(&self) -> Environment {
         analysis::read(&self.files, &self.machine, &self.store, &self.layout)
     }

@@ -65,7 +65,12 @@ impl Root {
         files.resolve(&path).is_ok()
     }
 
-    /// The names in a folder that the user has spelled.
+    /// The names in a folder of the root, spelled from inside or outside it.
+    pub fn list_inside(&self, folder: &Path) -> Vec<OsString> {
+        self.files.list(&inside(&self.files, folder)).unwrap_or_default()
+    }
+
+    /// The names in a folder that the user has spelled, in the root or beside it.
     pub fn list(&self, folder: &Path) -> Vec<OsString> {
         let (files, folder) = locate(&self.files, folder);
         files.list(&folder).unwrap_or_default()

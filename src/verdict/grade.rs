@@ -92,17 +92,19 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         (_, Reach::Logged) => (Error, "the log shows that it has happened"),
         (_, Reach::Mentioned) => (Warning, "the log does not show that this ended the process"),
         (_, Reach::Undeclared) => (Note, "the declared imports do not load it"),
-        (_, Reach::Unreached) => (Note, "nothing that was followed loads it"),
-        (_, Reach::Unfollowed) => (Warning, "the script imports modules that were not followed, and they may load it"),
+        (_, Reach::Unreached) => (Note, "no code was seen to load it"),
+        (_, Reach::Unfollowed) => {
+            (Warning, "the script imports modules that abilint could not read, and they may load it")
+        }
         (Harm::Overridable, Reach::Certain | Reach::Uncertain) => {
             (Warning, "it fails unless the command that starts the container overrides the image")
         }
         (Harm::Overridable, _) => (Note, "a plain import of its package does not load it"),
         (Harm::Absence, Reach::StandardLibrary) => (Note, "the standard library works without this module"),
         (Harm::Absence, Reach::Probe) => {
-            (Note, either("the package only tries it, and goes on without it", "the program is taken to do without it"))
+            (Note, either("the package only tries it, and goes on without it", "the program probably works without it"))
         }
-        (Harm::AboveLimit, _) => (Error, "it is above a limit that was set"),
+        (Harm::AboveLimit, _) => (Error, "it needs more than --max-glibc or --max-glibcxx allows"),
         (Harm::Unportable, _) => (Warning, "it works here, and will fail on some other systems"),
         (Harm::Unshipped, _) => (Note, "its wheel is tagged for this machine alone"),
         (Harm::Latent, _) => (Warning, "whether it does harm depends on what the program goes on to call"),
@@ -110,37 +112,45 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         _ if order == Order::Avoidable => {
             (Warning, either("the other order of imports is safe", "the other order of opening them is safe"))
         }
-        _ if order == Order::Both && is_soname_clash => {
-            (Warning, either("it needs both packages in one process", "it needs both plug-ins in one process"))
-        }
+        _ if order == Order::Both && is_soname_clash => (
+            Warning,
+            either(
+                "it fails only if one process imports both packages",
+                "it fails only if one process opens both plug-ins",
+            ),
+        ),
         (_, Reach::Certain) if order == Order::Both => {
             (Error, either("the two packages conflict in both orders", "the two plug-ins conflict in both orders"))
         }
         _ if order == Order::Both => (
             Warning,
             either(
-                "it needs parts of both packages that their imports may not load",
-                "the program is only taken to open both",
+                "it fails only with parts of both packages that a plain import may not load",
+                "the program may never open both",
             ),
         ),
         (Harm::Rejection, _) | (Harm::Mismatch, Reach::Part) => (Error, "the framework cannot use the GPU with it"),
         (_, Reach::StandardLibrary) => (Warning, "a module of the standard library cannot be imported"),
         (Harm::UnboundCall, Reach::Certain) => (Error, "the program ends as soon as that function is called"),
-        (_, Reach::PlugIn) => (Warning, "the program is only taken to open it"),
+        (_, Reach::PlugIn) => (Warning, "the program may never open it"),
         (_, Reach::Unopened) => (Warning, "no program of the tree is seen to load it"),
         (Harm::UnboundCall, _) => (Warning, "it loads, and fails only if that function is called"),
         (Harm::Crash | Harm::Corruption, Reach::Certain) => {
-            (Error, either("the import or the program is sure to be damaged", "the process is sure to be damaged"))
+            (Error, "the process is sure to crash, or to run on with corrupted state")
         }
-        (_, Reach::Certain) => (Error, either("the import or the program is sure to fail", "it is sure to fail")),
+        (_, Reach::Certain) => {
+            (Error, either("the import is sure to fail, and nothing catches that", "it is sure to fail"))
+        }
         (_, Reach::Essential) => (Error, "the package is of no use without this module"),
         (_, Reach::Swallowed | Reach::Probe) if breaks_requirement => {
-            (Error, "the failure is swallowed, and an installed version violates the package's requirements")
+            (Error, "the package catches the failure, but an installed release breaks its requirements")
         }
         (_, Reach::Swallowed | Reach::Probe) => (Warning, "the package catches the failure, and goes on without it"),
         (Harm::Absence, Reach::PublicModule) => (Note, "a plain import of its package does not load it"),
-        (_, Reach::PublicModule) => (Error, "a public module has all its libraries, and does not fit them"),
-        (_, Reach::Submodule) => (Warning, "a public module fails, which a plain import of its package does not reach"),
+        (_, Reach::PublicModule) => {
+            (Error, "importing this public module fails, although all its libraries are installed")
+        }
+        (_, Reach::Submodule) => (Warning, "importing the package works, but importing this module of it fails"),
         (_, Reach::OnUse | Reach::Part) => (
             Warning,
             either(
@@ -151,8 +161,8 @@ pub fn grade(evidence: Evidence) -> (Severity, &'static str) {
         (_, Reach::Uncertain) => (
             Warning,
             either(
-                "whether the import fails depends on something that is unknown",
-                "whether it fails depends on something that is unknown",
+                "whether the import fails depends on something that the files do not show",
+                "whether it fails depends on something that the files do not show",
             ),
         ),
     }

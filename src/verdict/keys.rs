@@ -6,6 +6,7 @@ use sha2::Digest;
 
 use super::Finding;
 use crate::checks::Cause;
+use crate::text;
 
 impl Finding {
     pub(super) fn cause_keys(&self) -> BTreeSet<String> {
@@ -18,18 +19,18 @@ impl Finding {
         self.cause_keys().into_iter().chain(packages).collect()
     }
 
-    /// Those, with each file that it breaks and each symbol that is lacking: the keys of format 2.
-    pub(super) fn keys(&self) -> BTreeSet<String> {
+    /// Those, with each file that it breaks and each of these symbols: the keys of format 2.
+    pub(super) fn keys(&self, lacking: &[String]) -> BTreeSet<String> {
         let mut keys = self.coarse_keys();
         keys.extend(self.files.iter().map(|file| format!("object {file}")));
-        keys.extend(self.fault.lacking.iter().map(|symbol| format!("symbol {symbol}")));
+        keys.extend(lacking.iter().map(|symbol| format!("symbol {symbol}")));
         keys
     }
 
     pub fn fingerprint(&self) -> String {
         let keys: Vec<String> = self.coarse_keys().into_iter().collect();
         let digest = sha2::Sha256::digest(format!("{}\0{}", self.fault.rule.name, keys.join("\0")));
-        digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        text::hexadecimal(&digest[..8])
     }
 }
 

@@ -89,6 +89,7 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
         fault.causes.extend(theirs.causes);
         fault.objects.extend(theirs.objects);
         fault.lacking.extend(theirs.lacking);
+        fault.first_lacking.extend(theirs.first_lacking);
         fault.loader_errors.extend(theirs.loader_errors);
         let is_peer = theirs.rule == fault.rule && !is_variant;
         fault.cures.extend(theirs.cures.into_iter().filter(|cure| match cure {

@@ -2,6 +2,7 @@
 //! cause, ignoring, and comparing two verdicts. Nothing here reads a file or simulates.
 
 pub mod baseline;
+mod command;
 mod comparison;
 mod filter;
 mod finding;
@@ -10,10 +11,11 @@ mod grade;
 mod keys;
 mod merge;
 
+pub use command::{Call, Command, Effect, Operand};
 pub use comparison::compare;
 pub use filter::{Filter, Ignore};
 pub use finding::{Chain, Excerpt, Finding, Mapped, Statement};
-pub use fix::{Command, Fix, FixKind};
+pub use fix::{Fix, FixKind};
 pub use grade::{Evidence, Order, Reach, Severity, grade};
 
 use crate::files::Gap;

@@ -1,4 +1,4 @@
-# A program with a library of operators and a plug-in. `cargo xtask libtorch` plants the mistakes of mistakes.toml in it.
+# A program with a library of operators and a plug-in. `cargo xtask compare libtorch` plants the mistakes of mistakes.toml in it.
 cmake_minimum_required(VERSION 3.21)
 project(serve CXX)
 set(CMAKE_CXX_STANDARD 20)

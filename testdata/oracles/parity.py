@@ -30,7 +30,8 @@ def packages(folder: Path) -> list[str]:
     for pattern in ("*/lib/python3*/site-packages", "*/usr/local/lib/python3*/site-packages"):
         for path in (path for site in folder.glob(pattern) for path in site.iterdir()):
             name = path.name.split(".")[0]
-            is_module = path.suffix in (".py", ".so") or (path / "__init__.py").is_file()
+            is_extension = path.suffix == ".so" and f"PyInit_{name}".encode() in path.read_bytes()
+            is_module = is_extension or path.suffix == ".py" or (path / "__init__.py").is_file()
             if is_module and re.fullmatch(r"[A-Za-z]\w*", name) and name not in ("test", "tests"):
                 names.add(name)
     return sorted(names)

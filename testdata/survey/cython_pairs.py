@@ -13,8 +13,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from survey import HERE, NATIVE_FAILURE, run
-
+HERE = Path(__file__).resolve().parent
+NATIVE_FAILURE = re.compile(
+    r"cannot open shared object|undefined symbol|version `[^']*' not found|invalid ELF|static TLS|executable stack"
+    r"|_ARRAY_API not found|dtype size changed|multiarray failed to import|\(signal \d+\)"
+)
 REFUSAL = re.compile(
     r"(ValueError|TypeError|ImportError|AttributeError).*"
     r"(size changed|has the wrong size|does not export expected C|has wrong signature|__pyx_capi__)"
@@ -34,17 +37,18 @@ def build(pair: dict[str, Any], root: Path) -> bool:
 
 def judge(abilint: Path, module: str, root: Path) -> tuple[str, str]:
     """Give the verdict, and what led to it. Any error counts as a report, whatever its rule."""
-    outcome = run(f"env/bin/python -c 'import {module}'", root)
+    ran = subprocess.run(["env/bin/python", "-c", f"import {module}"], cwd=root, capture_output=True, check=False)
+    output = ran.stderr.decode(errors="replace") + (f"(signal {-ran.returncode})" if ran.returncode < 0 else "")
     command = [str(abilint), "env", "--no-config", "--import", module, "--format", "json"]
     findings = json.loads(subprocess.run(command, cwd=root, stdout=subprocess.PIPE, check=False).stdout)["findings"]
     errors = [f"{found['rule']}: {found['message']}" for found in findings if found["severity"] == "error"]
-    if outcome.succeeded:
+    if ran.returncode == 0:
         verdict = "FALSE ERROR" if errors else "works, and passed"
-    elif REFUSAL.search(outcome.output) or NATIVE_FAILURE.search(outcome.output):
+    elif REFUSAL.search(output) or NATIVE_FAILURE.search(output):
         verdict = "fails, and reported" if errors else "MISS"
     else:
         verdict = "fails in Python, and reported" if errors else "fails in Python"
-    return verdict, "".join(f"\n    {line}" for line in [str(outcome), *errors] if line)
+    return verdict, "".join(f"\n    {line}" for line in [*output.splitlines()[-1:], *errors] if line)
 
 
 def main() -> int:

@@ -133,7 +133,7 @@ def main() -> int:
     options = parser.parse_args()
     abilint, applications = options.check.resolve(), cases(options.corpus, "applications")
     if not applications:
-        parser.error("build the corpus first, with `cargo xtask corpus`")
+        parser.error("build the corpus first, with `cargo xtask compare corpus`")
     options.work.mkdir(exist_ok=True)
     results = [is_same_outside(abilint, options.work, root) for root, _ in cases(options.corpus, "*")]
     for name in RELEASES:

@@ -91,3 +91,26 @@ fn a_run_that_is_killed_while_it_writes_leaves_only_the_old_baseline() {
     sandbox.run("(ulimit -f 0; exec abilint env --write-baseline saved/known.json) || exit").exits(128 + 25);
     assert_eq!(sandbox.ok("ls -A saved; cat saved/*").stdout, "known.json\nold\n");
 }
+
+#[test]
+fn a_baseline_holds_every_symbol_and_one_with_the_first_256_still_holds() {
+    let lacking = |count: usize| {
+        format!(r#"package kit "$(seq {count} | sed 's/.*/int f&(void); int use&(void) {{ return f&(); }}/')""#)
+    };
+    let sandbox = Sandbox::with(&format!("venv; {}; abilint env --write-baseline known.json", lacking(300)));
+    let mut cut: Value = serde_json::from_str(&sandbox.read("known.json")).unwrap();
+    let first =
+        sandbox.ok("readelf -W --dyn-syms $SITE/kit/_core* | grep -oE ' f[0-9]+$' | head -n 256 || true").stdout;
+    let is_among_first = |key: &Value| match key.as_str().unwrap().strip_prefix("symbol ") {
+        Some(symbol) => first.contains(&format!(" {symbol}\n")),
+        None => true,
+    };
+    cut["findings"][0]["keys"].as_array_mut().unwrap().retain(is_among_first);
+    cut.as_object_mut().unwrap().remove("has_all_symbols");
+    sandbox.write("cut.json", cut.to_string());
+    sandbox.check("env --baseline cut.json").exits(0);
+    for (count, status) in [(280, 0), (301, 1)] {
+        sandbox.ok(&lacking(count));
+        sandbox.check("env --baseline known.json").exits(status);
+    }
+}

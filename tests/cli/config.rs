@@ -105,3 +105,11 @@ fn a_python_without_a_slash_is_an_environment_beside_the_file_or_else_on_the_pat
     sandbox.write("abilint.toml", "python = 'python3'\n");
     sandbox.ok("cd inner; abilint ../vendor");
 }
+
+#[test]
+fn a_pattern_under_a_root_does_not_list_a_folder_of_this_machine() {
+    let sandbox = Sandbox::with(
+        r#"glibc_root; write outside/secret-name ''; write abilint.toml 'root = "root"' "targets = ['$PWD/outside/*']""#,
+    );
+    sandbox.refuses("", "no file matches the configured targets").omits("secret-name");
+}

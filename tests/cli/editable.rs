@@ -1,4 +1,4 @@
-//! Editable installs whose modules an import hook finds. `cargo xtask projects` has the real back ends.
+//! Editable installs whose modules an import hook finds. `cargo xtask compare projects` has the real back ends.
 
 use crate::sandbox::Sandbox;
 

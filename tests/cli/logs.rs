@@ -263,3 +263,12 @@ fn a_search_that_ends_with_another_spelling_of_its_library_is_explained() {
     sandbox.ok("sed '1,/During handling/d' whole.txt >crash.txt; grep -q codec-1.dll crash.txt");
     sandbox.run("abilint env --log crash.txt").exits(1).prints("The first finding explains the log.");
 }
+
+#[test]
+fn a_longer_number_is_no_signal_and_a_workers_name_no_warning() {
+    let sandbox = Sandbox::with("write job.txt 'the request failed with code 1321'; write crash.txt 'exit code 132'");
+    sandbox.check("--log job.txt").finds(&[]);
+    sandbox.check("--log crash.txt").exits(1);
+    sandbox.write("pool.txt", "[Worker 1] ImportError: libGL.so.1: cannot open shared object file: No such file");
+    sandbox.check("--log pool.txt").finds(&["error missing-library"]);
+}

@@ -13,6 +13,7 @@ mod config;
 mod cuda;
 mod discovery;
 mod editable;
+mod fix;
 mod fixtures;
 mod formats;
 mod frameworks;

@@ -145,3 +145,16 @@ fn the_search_path_of_the_interpreter_matters_only_in_a_wheel_for_other_machines
     check("linux").finds(&["note build-path-in-rpath fast"]);
     check("manylinux_2_28").finds(&["warning build-path-in-rpath fast"]).prints("the interpreter's own link flags");
 }
+
+#[test]
+fn the_same_fault_in_two_projects_of_a_repository_is_told_for_each() {
+    let sandbox = Sandbox::with(
+        r#"venv; mv env .venv; library absent/libgone.so.1 ''
+        for name in one two; do
+            write packages/$name/pyproject.toml '[project]' "name = '$name'"
+            write packages/$name/$name/__init__.py 'from . import _core'
+            SITE=packages/$name extension $name._core '' absent/libgone.so.1
+        done; rm -r absent"#,
+    );
+    sandbox.check("--project").exits(1).prints("one/_core").prints("two/_core");
+}

@@ -235,3 +235,15 @@ fn a_member_that_the_record_leaves_out_is_judged_too() {
         sandbox.check("codec-*.whl --python env").finds(&["error missing-library codec"]);
     }
 }
+
+#[test]
+fn a_tag_with_a_platform_comes_before_any_and_a_debug_wheel_is_passed_over() {
+    let sandbox = Sandbox::with(
+        r#"venv; own=cp${PYTHON_VERSION/./}; (SITE=taken; broken kit libgone.so.1); (SITE=other; package kit '')
+        wheel taken pure/kit-1.0-py3-none-linux_x86_64.whl; wheel other pure/kit-1.0-$own-none-any.whl
+        wheel taken debug/kit-1.0-$own-$own-linux_x86_64.whl; wheel other debug/kit-2.0-$own-${own}d-linux_x86_64.whl"#,
+    );
+    for folder in ["pure", "debug"] {
+        sandbox.check(&format!("env --with {folder}")).finds(&["error missing-library kit"]);
+    }
+}

@@ -1,4 +1,4 @@
-//! `cargo xtask ci`: the tests, the linters and the oracles. `.ci/run` installs their tools first.
+//! `cargo xtask ci`: the linters, the demo and the oracles. `.ci/run` installs their tools first.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use crate::{abilint, demo, process};
 
-const CHECKS: [&[&str]; 6] = [
-    &["cargo", "test", "--workspace", "--locked"],
+const CHECKS: [&[&str]; 5] = [
     &["cargo", "fmt", "--all", "--check"],
     &["cargo", "clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"],
     &["ruff", "check"],

@@ -1,4 +1,4 @@
-//! `cargo xtask corpus`, and the built cases as the other commands see them.
+//! `cargo xtask compare corpus`, and the built cases as the other commands see them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -64,14 +64,14 @@ impl Corpus {
     pub fn built_cases(&self, names: &[String], is_wanted: impl Fn(&Case) -> bool) -> Result<Vec<Case>> {
         let (built, unbuilt): (Vec<_>, Vec<_>) =
             self.cases(names)?.into_iter().filter(is_wanted).partition(Case::is_confirmed);
-        ensure!(!built.is_empty(), "no such case is built; run `cargo xtask corpus` first");
+        ensure!(!built.is_empty(), "no such case is built; run `cargo xtask compare corpus` first");
         println!("{} cases; {} more are not built", built.len(), unbuilt.len());
         Ok(built)
     }
 
     pub fn built_case(&self, name: &str) -> Result<Case> {
         let case = self.cases(&[name.to_owned()])?.remove(0);
-        ensure!(case.is_confirmed(), "{name} is not built; run `cargo xtask corpus {name}`");
+        ensure!(case.is_confirmed(), "{name} is not built; run `cargo xtask compare corpus {name}`");
         Ok(case)
     }
 }

@@ -8,7 +8,8 @@ use super::shown::{Shown, string_abi_of};
 use super::stack::Frame;
 use super::{Clues, Death, Log, linker};
 use crate::checks::{self, Cause, Fault, Harm, RULES, Rule, Signature, of_logs};
-use crate::verdict::{Command, Finding, Fix, Reach, Verdict};
+use crate::fixes::PackageManager;
+use crate::verdict::{Finding, Fix, Reach, Verdict};
 use crate::{knowledge, text};
 
 impl Log {
@@ -205,11 +206,11 @@ fn missing_library(user: &str, path: &str) -> Shown {
     let fault = Fault::new(&of_logs::MISSING_LIBRARY, Harm::Absence, Cause::Library(name.to_owned()), message);
     let mut shown = Shown::new(fault.naming([path]));
     if let Some(row) = knowledge::system().holding(name) {
-        let install = format!("apt-get update && apt-get install -y --no-install-recommends {}", row.debian);
+        let install = PackageManager::apt().install(vec![row.debian.clone()]);
         let others = [("Fedora", &row.fedora), ("Alpine", &row.alpine), ("conda-forge", &row.conda)];
         let others: Vec<String> =
             others.iter().filter_map(|(system, package)| Some(format!("{} of {system}", package.as_ref()?))).collect();
-        shown.fixes.push(Fix::cure("install it on that machine; on Debian 12", Some(Command::plain(install))));
+        shown.fixes.push(Fix::cure("install it on that machine; on Debian 12", Some(install)));
         shown.fixes.extend((!others.is_empty()).then(|| Fix::cure(format!("install {}", others.join(", or ")), None)));
         shown
     } else if let Some(holder) = knowledge::python().holders.iter().find(|holder| holder.holds(name)) {
@@ -244,7 +245,7 @@ fn undefined_symbol(user: &str, owner: &str, symbol: &str) -> Shown {
     let mut fault = Fault::new(&of_logs::UNDEFINED_SYMBOL, Harm::Mismatch, Cause::Symbols(owner.to_owned()), message)
         .symbols([symbol]);
     fault.details.extend(string_abi_of(&text::demangled(symbol)));
-    if crate::python::embedding::is_api(symbol.as_bytes()) {
+    if text::is_python_api(symbol.as_bytes()) {
         let fault = fault.detail(
             "Inferred: it was built for another release of Python, or Python's library was not loaded globally.",
         );

@@ -5,8 +5,13 @@ use super::squeezed;
 use crate::checks::{Rule, Signature, of_logs};
 use crate::text;
 
-/// How Python's warnings and the usual logging libraries mark a line after which the program goes on.
-const WARNING_MARKS: [&str; 6] = ["Warning:", "WARNING", "warning:", "[W", ": W ", "W0000 "];
+/// Whether Python's warnings or a usual logging library mark a line as one after which the program goes on.
+fn is_warning(line: &str) -> bool {
+    // Jupyter and torch write `[W 12:00:00`, `[W1231` or `[W]`. `[Worker 1]` is none of those.
+    let has_level =
+        line.split("[W").skip(1).any(|after| !after.starts_with(char::is_alphabetic) || after.starts_with("ARN"));
+    has_level || ["Warning:", "WARNING", "warning:", ": W ", "W0000 "].iter().any(|mark| line.contains(mark))
+}
 
 pub(super) struct Event {
     pub failure: Failure,
@@ -85,7 +90,7 @@ pub(super) fn stated_in(log: &str, signatures: &[(&'static Rule, Signature)]) ->
         events.extend(failure.map(|failure| Event {
             failure,
             line: line.trim().to_owned(),
-            is_warning: WARNING_MARKS.iter().any(|mark| line.contains(mark)),
+            is_warning: is_warning(line),
         }));
     }
     events.sort_by_key(|event| event.is_warning);

@@ -104,11 +104,13 @@ impl Log {
         let (lists, rest): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| line.contains(stack::LOADED_MODULES));
         let whole = squeezed(&text);
         let has = |phrase: &&str| whole.contains(&squeezed(phrase));
-        let death = if ILLEGAL_INSTRUCTIONS.iter().any(has) {
+        let lowercase = text.to_lowercase();
+        let states = |phrase: &&str| has(phrase) && is_set_apart(&lowercase, phrase);
+        let death = if ILLEGAL_INSTRUCTIONS.iter().any(states) {
             Some(Death::IllegalInstruction)
         } else if DEAD_KERNELS.iter().any(has) {
             Some(Death::Kernel)
-        } else if SIGNALS.iter().any(has) || text.lines().any(|line| line.trim() == "Aborted") {
+        } else if SIGNALS.iter().any(states) || text.lines().any(|line| line.trim() == "Aborted") {
             Some(Death::Signal)
         } else {
             None
@@ -141,6 +143,23 @@ impl Log {
     fn has(&self, phrase: &str) -> bool {
         self.squeezed.contains(&squeezed(phrase))
     }
+}
+
+/// Whether a log has a phrase apart from longer words and numbers: `code 132` is not in `code 1321`, nor `sigill` in
+/// `sigillum`. Only words and numbers are held to this. A longer phrase may be wrapped anywhere.
+fn is_set_apart(log: &str, phrase: &str) -> bool {
+    if phrase.contains(' ') && !phrase.ends_with(|last: char| last.is_ascii_digit()) {
+        return true;
+    }
+    let last_word = phrase.rsplit(' ').next().unwrap_or(phrase);
+    let lead = squeezed(&phrase[..phrase.len() - last_word.len()]);
+    log.match_indices(last_word).any(|(at, _)| {
+        let before = &log[log.floor_char_boundary(at.saturating_sub(4 * phrase.len()))..at];
+        let after = &log[at + last_word.len()..];
+        let after = ["ed", "ing", "s"].iter().find_map(|ending| after.strip_prefix(ending)).unwrap_or(after);
+        let goes_on = after.starts_with(char::is_alphanumeric);
+        !goes_on && squeezed(before).ends_with(&lead)
+    })
 }
 
 fn squeezed(text: &str) -> String {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::measure::prepared;
 use crate::corpus::Case;
-use crate::{abilint, image, process};
+use crate::{abilint, process};
 
 /// Packs an interpreter's prefix, and the system's libraries that it and the environment load, as the first layer.
 /// The second is the environment.
@@ -40,7 +40,7 @@ pub fn run(abilint: &Path, case: &Case) -> Result<()> {
     super::heading("Command", "Result");
     let plain = names.map(|name| saved.join(name));
     compare(abilint, "plain", &saved, &plain)?;
-    let layout = image::layout(folder, &plain, &variables)?;
+    let layout = layout(folder, &plain, &variables)?;
     fs::remove_dir_all(&saved)?;
     compare(abilint, "gzip", &layout, &blobs(&layout)?)
 }
@@ -73,4 +73,19 @@ fn blobs(layout: &Path) -> Result<Vec<PathBuf>> {
         .map(path)
         .collect::<Option<_>>()
         .context("a layer has no digest")
+}
+
+/// An OCI layout in a folder, with these archives as its layers, compressed with gzip.
+fn layout(folder: &Path, layers: &[PathBuf], variables: &[String]) -> Result<PathBuf> {
+    let layout = folder.join("layout");
+    let image = format!("--image={}:latest", layout.display());
+    process::run(Command::new("umoci").args(["init", "--layout"]).arg(&layout))?;
+    process::run(Command::new("umoci").args(["new", &image]))?;
+    for layer in layers {
+        process::run(Command::new("umoci").args(["raw", "add-layer", &image]).arg(layer))?;
+    }
+    for variable in variables {
+        process::run(Command::new("umoci").args(["config", &image, "--config.env", variable]))?;
+    }
+    Ok(layout)
 }

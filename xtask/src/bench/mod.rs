@@ -69,7 +69,7 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
             Part::Cold => compare(abilint, args, "cold", cold)?,
             Part::Image => image::run(abilint, &args.corpus.built_case(&args.case)?)?,
             Part::Project => project(abilint, &generated.join("project"))?,
-            Part::Wheels => crate::auditors::run(abilint)?,
+            Part::Wheels => crate::compare::auditors::run(abilint)?,
             Part::Scale => scale(abilint, &generated)?,
             Part::Broken => broken(abilint, &generated)?,
             Part::Corpus => corpus(abilint, args)?,

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use crate::elf::{Name, Store, fatbin};
-use crate::files::{Choice, Content, Files, Saved};
+use crate::files::{Choice, Content, Files, Saved, Zip};
 use crate::imports::Script;
 use crate::inquiry::log::Log;
 use crate::knowledge::Version;
+use crate::launch::Launch;
 use crate::loader::ld_cache::LdCache;
 use crate::loader::{Hwcaps, Settings};
+use crate::machine::Machine;
 use crate::python::Environment;
 use crate::python::metadata;
 use crate::python::requirement::{MarkerValues, Requirement};
@@ -113,6 +115,16 @@ pub fn symbol(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|symbol| text::demangled(symbol) != symbol)
 }
 
+/// Follows the bytes as a launcher, and says whether it sets the library path.
+pub fn shell(bytes: &[u8]) -> bool {
+    let mut script = Zip::default();
+    script.add("/fuzzed/run".into(), Content::from_bytes(&[b"#!/bin/bash\n", bytes].concat()));
+    let files = Files::native().stacked([], script);
+    let machine = Machine::default();
+    let launch = Launch::inherited(&files, &machine).of_script(&files, "/fuzzed/run".as_ref());
+    launch.machine(&files, &machine).variable("LD_LIBRARY_PATH").is_some()
+}
+
 /// Says whether the log supports a finding by itself.
 pub fn log(bytes: &[u8]) -> bool {
     !Log::parse(&text::with_unix_lines(text::decode(bytes))).own_findings(&Default::default()).is_empty()
@@ -174,7 +186,11 @@ mod tests {
         let fields: [u64; 10] = [0x0010_0001_ba55_ed50, 64, 0x40_0000_0002, 0, 0, 90 << 32, 0, 0, 0, 0];
         let fatbin = fields.map(u64::to_le_bytes).concat();
         type Parser = fn(&[u8]) -> bool;
-        let samples: [(Parser, &[u8]); 6] = [
+        let samples: [(Parser, &[u8]); 7] = [
+            (
+                super::shell,
+                b"f() { export LD_LIBRARY_PATH=${1:-/a}$(dirname \"$0\"); }; [[ -d / ]] && f; exec /bin/true",
+            ),
             (super::symbol, b"_ZN1a1bISsEEvRKT_"),
             (super::ld_cache, &cache),
             (super::fatbin, &fatbin),

@@ -5,6 +5,8 @@
 
 mod memo;
 
+mod panics;
+
 mod text;
 
 mod timing;

@@ -45,6 +45,7 @@ pub(super) fn judge_all(context: &Context, refuser: Refuser, scope: &Scope, is_u
         alone
     };
     let batches = Runner::map(context.simulator, refuser, &batches::deal(context, &packages), |runner, batch| {
+        runner.forget_interpreters();
         batch.iter().map(|&place| judge_one(runner, place)).collect::<Vec<_>>()
     });
     let mut all: Vec<Alone> = batches.into_iter().flatten().collect();

@@ -194,7 +194,7 @@ impl Planner<'_, '_> {
             return;
         }
         let modules = self.context.simulator.modules_of(self.plan.package);
-        for opener in modules.openers().iter().filter(|opener| !environment.is_described(text::stem(opener))) {
+        for opener in &modules.openers(|module| !environment.is_described(text::stem(module))) {
             let file = environment.finder.module(opener).and_then(|found| found.file.clone());
             if !self.entries.iter().any(|(_, run)| opens_by_name_in(run, file.as_deref())) {
                 self.importers.push(opener.clone());
@@ -278,7 +278,7 @@ impl Planner<'_, '_> {
         self.context.environment.package(package).natives.is_empty()
             && !self.entries.is_empty()
             && !loads.any(|load| load.is_by_name_from(package))
-            && !self.context.simulator.modules_of(package).openers().is_empty()
+            && !self.context.simulator.modules_of(package).openers(|_| true).is_empty()
     }
 
     /// Opens a root that nothing was seen to load, after its package's import.

@@ -104,8 +104,7 @@ fn thread_count() -> usize {
     let affordable = limit.map_or(MOST_THREADS, |bytes| (bytes / ADDRESS_SPACE_PER_THREAD) as usize);
     let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    // Threads wait for the disk and for each other's parsing, and a spare one uses that time.
-    let wanted = asked.map_or(cores + usize::from(cores > 1), NonZero::<usize>::get);
+    let wanted = asked.map_or(cores, NonZero::<usize>::get);
     wanted.min(affordable).clamp(1, MOST_THREADS)
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::command::runnable_path;
 use super::verbs::{Verb, Wanted, operand, words};
@@ -13,6 +14,8 @@ use crate::verdict::{Command, Effect, Operand};
 pub struct Conda {
     program: &'static str,
     prefix: PathBuf,
+    /// The text of `conda-meta/history`.
+    history: Arc<str>,
 }
 
 impl Conda {
@@ -26,7 +29,7 @@ impl Conda {
         let last = history.lines().rev().find_map(|line| line.strip_prefix("# cmd: ")?.split_whitespace().next());
         let used = text::file_name(Path::new(last.unwrap_or_default()));
         let program = ["micromamba", "mamba"].into_iter().find(|known| *known == used).unwrap_or("conda");
-        Some(Self { program, prefix: runnable_path(environment, prefix) })
+        Some(Self { program, prefix: runnable_path(environment, prefix), history: history.into() })
     }
 
     pub(super) fn command(&self, verb: Verb, wanted: &[Wanted]) -> Option<Command> {
@@ -39,7 +42,25 @@ impl Conda {
             Verb::InstallOnly | Verb::ReinstallWheel | Verb::Compile => return None,
         };
         let operands = wanted.iter().map(|one| operand(one, Vec::new(), match_spec(&one.1))).collect();
-        Some(Command::new([self.head(&format!("{action} -y")), words(flags)].concat(), operands, effect))
+        let mut head = [self.head(&format!("{action} -y")), words(flags)].concat();
+        if !matches!(verb, Verb::InstallFromCondaForge | Verb::Uninstall) {
+            for channel in text::distinct(wanted.iter().filter_map(|one| self.channel_of(&one.0))) {
+                head.extend(["-c".into(), channel.into()]);
+            }
+        }
+        Some(Command::new(head, operands, effect))
+    }
+
+    /// The name of the channel that a package came from. conda does not remember a `-c`, so each command needs it again.
+    ///
+    /// The history has lines such as `+conda-forge/linux-64::zlib-1.3.1-h1_2`, with a URL in place of the name if micromamba
+    /// wrote them. A channel on another server is left to the user's settings, which hold its credentials.
+    fn channel_of(&self, package: &str) -> Option<&str> {
+        let mut added = self.history.lines().rev().filter_map(|line| line.strip_prefix('+')?.split_once("::"));
+        let (place, _) = added.find(|(_, build)| build.rsplitn(3, '-').nth(2) == Some(package))?;
+        let channel = place.trim_start_matches("https://conda.anaconda.org/").split('/').next()?;
+        let is_name = channel.starts_with(char::is_alphanumeric) && !channel.contains(':') && channel != "t";
+        is_name.then_some(channel)
     }
 
     /// Installs packages from their URLs, with no solving.

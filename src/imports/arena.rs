@@ -32,6 +32,13 @@ impl<T: Clone> Arena<T> {
     }
 }
 
+impl<T> Arena<T> {
+    /// Each item with its index.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        (0..).zip(self.chunks.iter().flat_map(|chunk| chunk.iter()))
+    }
+}
+
 impl<T> Index<u32> for Arena<T> {
     type Output = T;
 

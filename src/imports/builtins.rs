@@ -21,7 +21,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(match name {
             "print" | "nothing" => Value::None,
             "dict" => {
-                let dict = self.heap.new_space(Kind::Plain);
+                let dict = self.heap.new_dict();
                 self.fill_dict(dict, arguments)?;
                 Value::Dict(dict)
             }

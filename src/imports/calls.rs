@@ -7,7 +7,7 @@ use ruff_python_ast::{self as ast, Expr, Parameters, Stmt, helpers};
 use super::definitions::is_constant;
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Arguments, Frame, Pending, Yields};
-use super::heap::{Items, Kind};
+use super::heap::Items;
 use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, Value};
 use crate::text;
@@ -248,7 +248,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             self.bind(&rest.name, value);
         }
         if let Some(rest) = &parameters.kwarg {
-            let dict = self.heap.new_space(Kind::Plain);
+            let dict = self.heap.new_dict();
             self.fill_dict(dict, &Arguments { positional: Vec::new(), keywords, has_unknown })?;
             self.bind(&rest.name, Value::Dict(dict));
         }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Collection, Items, Kind, Lookup, View};
+use super::heap::{Collection, Items, Lookup, View};
 use super::operators::{place, slice_range};
 use super::request::Loader;
 use super::value::{ListId, SpaceId, Value};
@@ -192,7 +192,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             }
             ("update", _) => self.fill_dict(dict, arguments).map(|()| Value::None)?,
             ("copy", _) => {
-                let copy = self.heap.new_space(Kind::Plain);
+                let copy = self.heap.new_dict();
                 self.update(copy, &Value::Dict(dict))?;
                 Value::Dict(copy)
             }
@@ -252,6 +252,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.replace_items(list, sorted);
             }
             (Collection::List | Collection::Set | Collection::FrozenSet, "copy") => {
+                self.steps += self.heap.list(list).values.len() as u64 / 8;
                 return Ok(Value::List(self.heap.new_collection(collection, self.heap.list(list).clone())));
             }
             (Collection::List, "index") if arguments.positional.len() == 1 && self.heap.list(list).has_places() => {

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ahead::Ahead;
 use super::branches::Branch;
 use super::frame::{Exit, Frame, InHand, Jump, Raised};
+use super::garbage;
 use super::heap::{Heap, Kind};
 use super::request::{Gist, Loader, Request};
 use super::sequence::Sequence;
@@ -25,6 +26,8 @@ const STEPS_FOR_IMPORT: u64 = 20_000_000;
 /// text can open a library.
 const STEPS_FOR_STATEMENT: u64 = 8_000;
 const STEPS_FOR_OPENING_STATEMENT: u64 = 300_000;
+/// How many steps lie between two looks for dropped containers. Copying an item takes an eighth of a step or more.
+const STEPS_BETWEEN_COLLECTIONS: u64 = 250_000;
 /// How deep statements, expressions, calls and imports may nest together.
 const DEEPEST: usize = 2500;
 
@@ -187,6 +190,13 @@ pub struct Evaluator<'a, L> {
     /// The handle that `dlopen` gives for the first load of this process.
     pub(super) first_handle: i64,
     pub(super) ahead: Option<Arc<Ahead>>,
+    /// How many names `import *` has copied.
+    pub(super) starred_names: usize,
+    /// Whether a module has run whose text names a way to open a library.
+    pub(super) has_run_opener: bool,
+    /// The step at which `garbage` looks next, and how many items it has kept.
+    next_collection: u64,
+    kept_items: usize,
     import_limit: u64,
     depth: usize,
 }
@@ -229,6 +239,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             has_forgotten_module: false,
             first_handle: 0,
             ahead: None,
+            starred_names: 0,
+            has_run_opener: false,
+            next_collection: STEPS_BETWEEN_COLLECTIONS,
+            kept_items: 0,
             import_limit: STEPS_FOR_IMPORT,
             depth: 0,
         }
@@ -255,6 +269,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     pub(super) fn begin_statement(&mut self) {
+        if self.steps > self.next_collection {
+            self.next_collection = self.steps + STEPS_BETWEEN_COLLECTIONS;
+            garbage::collect(&mut self.heap, &mut self.kept_items);
+        }
         self.importer.statement = self.steps;
         self.renew_statement();
     }

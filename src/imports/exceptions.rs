@@ -270,9 +270,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn inside_manager(&mut self, manager: &Value<'a>, run: impl FnOnce(&mut Self) -> Eval<()>) -> Eval<()> {
         let may_swallow = match self.special_method(manager, "__exit__") {
             Some(Value::Function(exit)) => match exit.definition {
-                Definition::Def(own) => {
-                    exit.scope.origin.source.body_text(exit.scope.block, &own.body).contains("return")
-                }
+                Definition::Def(own) => exit.scope.origin.source.body_text(exit.scope.block, own).contains("return"),
                 Definition::Lambda(_) => true,
             },
             _ => false,

@@ -4,7 +4,7 @@ use ruff_python_ast::{self as ast, BoolOp, Expr, InterpolatedStringElement, Unar
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Clauses, Sink, Yields};
-use super::heap::{Collection, Items, Kind, Lookup};
+use super::heap::{Collection, Items, Lookup};
 use super::request::Loader;
 use super::value::{Definition, HOLE, LONGEST_STRING, ListId, MOST_ITEMS, Value};
 
@@ -58,7 +58,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.generator_expression(Clauses { generators, key: None, element: elt })?
             }
             Expr::DictComp(ast::ExprDictComp { key, value, generators, .. }) => {
-                let dict = self.heap.new_space(Kind::Plain);
+                let dict = self.heap.new_dict();
                 self.comprehension(Clauses { generators, key: key.as_deref(), element: value }, Sink::Insert(dict))?;
                 Value::Dict(dict)
             }
@@ -202,7 +202,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     fn dict(&mut self, items: &'a [ast::DictItem]) -> Eval<Value<'a>> {
-        let id = self.heap.new_space(Kind::Plain);
+        let id = self.heap.new_dict();
         self.heap.space_mut(id).is_open = items.len() > MOST_ITEMS;
         for item in items.iter().take(MOST_ITEMS) {
             let key = item.key.as_ref().map(|key| self.expression(key)).transpose()?;

@@ -25,6 +25,12 @@ pub(super) struct Heap<'a> {
     function_attributes: Rc<FxHashMap<usize, (Rc<Function<'a>>, SpaceId)>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Container {
+    List(ListId),
+    Dict(SpaceId),
+}
+
 /// Names and their values: a scope, a dictionary, or the attributes of an object.
 #[derive(Clone)]
 pub(super) struct Space<'a> {
@@ -33,6 +39,8 @@ pub(super) struct Space<'a> {
     pub is_open: bool,
     /// Whether `locals` or `exec` has given code a hold on the variables of a call.
     pub is_held: bool,
+    /// Whether it is a dictionary that code has made, and not a scope.
+    is_dict: bool,
     /// Whether no value has been set since the last time that all were made uncertain.
     is_forgotten: bool,
     /// The functions that were defined here, and that a decorator has replaced.
@@ -201,11 +209,45 @@ impl<'a> Heap<'a> {
             kind,
             is_open: false,
             is_held: false,
+            is_dict: false,
             is_forgotten: false,
             decorated: Vec::new(),
             slots: IndexMap::default(),
             made_after: self.branches.newest(),
         }))
+    }
+
+    pub fn new_dict(&mut self) -> SpaceId {
+        let id = self.new_space(Kind::Plain);
+        self.space_mut(id).is_dict = true;
+        id
+    }
+
+    /// The lists and then the dictionaries that have at least so many items, the oldest first, each with its size.
+    pub fn containers(&self, least: usize) -> Vec<(Container, usize)> {
+        let lists = self.lists.iter().map(|(id, list)| (Container::List(ListId(id)), list.items.values.len()));
+        let dicts = self.spaces.iter().filter(|(_, space)| space.is_dict);
+        let dicts = dicts.map(|(id, space)| (Container::Dict(SpaceId(id)), space.slots.len()));
+        lists.chain(dicts).filter(|(_, size)| *size >= least).collect()
+    }
+
+    /// Every value that a space or a list holds.
+    pub fn stored_values(&self) -> impl Iterator<Item = &Value<'a>> {
+        let slots = self.spaces.iter().flat_map(|(_, space)| space.slots.values());
+        let of_slots = slots.flat_map(|slot| [&slot.value].into_iter().chain(slot.otherwise.as_deref()));
+        of_slots.chain(self.lists.iter().flat_map(|(_, list)| &list.items.values))
+    }
+
+    /// Frees the contents of a container, which are unknown from then on.
+    pub fn empty(&mut self, container: Container) {
+        match container {
+            Container::List(id) => self.lists[id.0].items = Items::default(),
+            Container::Dict(id) => {
+                let space = self.space_mut(id);
+                space.slots = IndexMap::default();
+                space.is_open = true;
+            }
+        }
     }
 
     pub fn space(&self, id: SpaceId) -> &Space<'a> {

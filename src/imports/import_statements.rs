@@ -1,15 +1,23 @@
 //! `import` in all its spellings, and the names that each binds.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use ruff_python_ast::{Alias, StmtImport, StmtImportFrom};
+use rustc_hash::FxHashSet;
 
 use super::evaluator::{Eval, Evaluator};
 use super::heap::Lookup;
 use super::request::Loader;
 use super::value::{LazyImport, OriginKind, Value};
+use super::words::{Ability, dotted_names};
 use crate::python::resolve_name;
 use crate::text;
+
+/// Once `import *` has copied this many names in one interpreter, it copies fewer. Real packages stay far below it.
+const MOST_STARRED_NAMES: usize = 500_000;
+/// An `import *` of fewer names than this always copies them all.
+const LEAST_STARRED_NAMES: usize = 256;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn import_statement(&mut self, statement: &'a StmtImport) -> Eval<()> {
@@ -142,6 +150,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
     }
 
+    /// `from module import *`.
     fn import_all(&mut self, module: &Value<'a>, module_name: &str) -> Eval<()> {
         let into = self.frame.scope.space;
         let &Value::Object(from) = module else {
@@ -151,11 +160,20 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let listed = self.heap.items(&self.heap.get(from, "__all__").or(Value::Unknown));
         let is_exact = listed.is_exact && listed.values.iter().all(|name| name.as_str().is_some());
         self.heap.space_mut(into).is_open |= !is_exact && self.heap.space(from).is_open;
+        let count = if is_exact { listed.values.len() } else { self.heap.size(from) };
+        let used = self.names_to_copy(count);
+        let is_copied = |name: &str| used.as_ref().is_none_or(|used| used.contains(name));
         if !is_exact {
-            let public = self.heap.entries(from).filter(|(name, _)| !name.starts_with('_'));
-            let public: Vec<_> = public.filter_map(|(name, found)| Some((name.clone(), found.value()?))).collect();
-            self.steps += public.len() as u64 / 4;
-            public.into_iter().for_each(|(name, value)| self.heap.set(into, name, value));
+            let names: Vec<Cow<'a, str>> = match &used {
+                Some(used) => used.iter().map(|&name| name.into()).collect(),
+                None => self.heap.entries(from).map(|(name, _)| name.clone()).collect(),
+            };
+            self.steps += names.len() as u64 / 4;
+            for name in names.into_iter().filter(|name| !name.starts_with('_')) {
+                if let Some(value) = self.heap.get(from, &name).value() {
+                    self.heap.set(into, name, value);
+                }
+            }
         }
         for name in listed.values.iter().filter_map(Value::as_str) {
             self.steps += 1;
@@ -166,8 +184,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                     .unwrap_or_default(),
                 None => continue,
             };
-            self.heap.set(into, name.to_owned(), value);
+            if is_copied(name) {
+                self.heap.set(into, name.to_owned(), value);
+            }
         }
         Ok(())
+    }
+
+    /// Which of so many names an `import *` copies: all of them (`None`), or only the words of the running module's text.
+    ///
+    /// Where each of many modules takes all the names of the others, the copies grow with the square of their number. So past
+    /// a bound, a module gets only what it can use itself. What others would take from it is unknown, which is a limit.
+    fn names_to_copy(&mut self, count: usize) -> Option<FxHashSet<&'a str>> {
+        if count < LEAST_STARRED_NAMES || self.starred_names < MOST_STARRED_NAMES {
+            self.starred_names += count;
+            return None;
+        }
+        let words = dotted_names(self.frame.scope.origin.source.whole_text()?).flat_map(|name| name.split('.'));
+        self.heap.space_mut(self.frame.scope.space).is_open = true;
+        let ability = if self.has_run_opener { Ability::Open } else { Ability::Import };
+        let module = self.importer.module.clone();
+        self.note_skipped("copies more names with `import *` than are followed", &module, ability);
+        Some(words.collect())
     }
 }

@@ -298,6 +298,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let outer = self.enter_module(name.clone());
         let result = match source {
             Ok(source) => {
+                self.has_run_opener |= source.names_opener && kind == OriginKind::Package;
                 // Most statements of a module bind one name.
                 self.heap.reserve(space, source.top.statements().len());
                 let origin = Origin { module: name.clone(), file: Some(file.to_owned()), source, kind };

@@ -6,7 +6,7 @@ use ruff_python_ast::{self as ast, CmpOp, Expr, Operator};
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Collection, Items, Kind, Lookup};
+use super::heap::{Collection, Items, Lookup};
 use super::request::Loader;
 use super::unknowns::without_hints;
 use super::value::{HOLE, LONGEST_STRING, MOST_ITEMS, Value, all, any};
@@ -40,7 +40,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.repeat(repeated, usize::try_from(times).unwrap_or(0)).unwrap_or_default()
             }
             (Operator::BitOr, Value::Dict(_), Value::Dict(_)) => {
-                let dict = self.heap.new_space(Kind::Plain);
+                let dict = self.heap.new_dict();
                 self.update(dict, left)?;
                 self.update(dict, right)?;
                 Value::Dict(dict)

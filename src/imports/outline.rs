@@ -46,12 +46,19 @@ pub(super) struct Cut {
     pub body: usize,
 }
 
-/// The outline of the whole lines in `range`, after `lead`. `None` if an f-string has no end.
-pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Option<Outline> {
-    let mut lines = Lines { source: &source[..range.end], has_failed: false };
+impl Cut {
+    /// The same cut, in a source in which the outlined text begins at `start`.
+    pub fn moved(self, start: usize) -> Self {
+        Self { range: start + self.range.start..start + self.range.end, body: start + self.body, ..self }
+    }
+}
+
+/// The outline of a text, after `lead`. `None` if an f-string has no end.
+pub(super) fn outline(source: &str, lead: &str) -> Option<Outline> {
+    let mut lines = Lines { source, has_failed: false };
     let mut outline = Outline { text: lead.to_owned(), cuts: Vec::new() };
-    let mut copied = range.start;
-    let mut next = lines.first_from(range.start);
+    let mut copied = 0;
+    let mut next = lines.first_from(0);
     while let Some(line) = next {
         next = lines.first_from(line.end);
         if let Some(start) = function_name_end(source.as_bytes(), &line) {
@@ -76,11 +83,17 @@ pub(super) fn outline(source: &str, range: Range<usize>, lead: &str) -> Option<O
             copied = end;
         }
     }
-    outline.text.push_str(&source[copied..range.end]);
+    outline.text.push_str(&source[copied..]);
     (!lines.has_failed).then_some(outline)
 }
 
 impl Outline {
+    /// Whether the `0` at an offset stands for the body of a function, and not for a docstring.
+    pub fn is_function_body(&self, at: usize) -> bool {
+        let place = self.cuts.binary_search_by_key(&at, |cut| cut.at);
+        place.is_ok_and(|place| self.cuts[place].body > self.cuts[place].range.start)
+    }
+
     fn cut(&mut self, range: Range<usize>, body: usize, ending: &str) {
         let at = self.text.len();
         self.text.extend(["0", ending]);
@@ -246,7 +259,7 @@ mod tests {
     }
 
     fn assert_same_skeleton(source: &str, name: &str) {
-        let outline = outline(source, 0..source.len(), "").expect(name);
+        let outline = outline(source, "").expect(name);
         assert_eq!(skeleton(&outline.text), skeleton(source), "{name}");
     }
 
@@ -265,7 +278,7 @@ mod tests {
     #[test]
     fn an_f_string_with_too_many_quotes_is_left_to_the_parser() {
         let source = format!("def f(s):\n    return f\"{}\"\nimport after\n", r#"{s["("]}"#.repeat(40));
-        assert!(outline(&source, 0..source.len(), "").is_none());
+        assert!(outline(&source, "").is_none());
         assert_eq!(super::super::source::Source::parse(source).unwrap().top.statements().len(), 2);
     }
 
@@ -277,7 +290,7 @@ mod tests {
         let mut count = 0;
         for entry in folders.flat_map(|folder| walkdir::WalkDir::new(folder.path()).max_depth(1)).map(Result::unwrap) {
             if entry.path().extension() == Some("py".as_ref()) {
-                let source = super::super::source::decode(std::fs::read(entry.path()).unwrap());
+                let source = super::super::source_text::decode(std::fs::read(entry.path()).unwrap());
                 assert_same_skeleton(&source, &entry.path().to_string_lossy());
                 count += 1;
             }
@@ -289,7 +302,7 @@ mod tests {
     fn parameters_stay_only_where_a_default_must_be_evaluated() {
         for (parameters, stay) in [("a=1, b='x', c=None", false), ("a=b", true), ("a=[]", true), ("a='' + b", true)] {
             let source = format!("def f({parameters}):\n  pass\n");
-            assert_eq!(outline(&source, 0..source.len(), "").unwrap().text.contains(parameters), stay);
+            assert_eq!(outline(&source, "").unwrap().text.contains(parameters), stay);
         }
     }
 
@@ -297,7 +310,7 @@ mod tests {
     fn a_body_ends_at_the_first_token_that_is_not_indented() {
         let body = "  s = '''\nimport no\n'''\n# a remark\n  t = (\n1, '\\'#', \"(\")\n\n  u = \\\n2\n";
         let source = format!("class C:\n def f(a,\n  b):  # why:\n{body} def g(): return 1\nimport yes\n");
-        let outline = outline(&source, 0..source.len(), "").unwrap();
+        let outline = outline(&source, "").unwrap();
         assert_eq!(outline.text, "class C:\n def f():0\n def g(): return 1\nimport yes\n");
         let cut = &outline.cuts[0];
         assert_eq!(

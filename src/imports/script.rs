@@ -8,7 +8,8 @@ use super::frame::{Arguments, Frame};
 use super::heap::Kind;
 use super::notebook;
 use super::request::Loader;
-use super::source::{Source, decode};
+use super::source::Source;
+use super::source_text::decode;
 use super::value::{Definition, Origin, OriginKind, Scope, SpaceId, Value};
 use crate::files::Gap;
 use crate::{knowledge, text};
@@ -179,5 +180,5 @@ fn is_wanted(value: &Value, module: SpaceId, wanted: &dyn Fn(&str) -> bool) -> b
     let Value::Function(function) = value else { return false };
     let Definition::Def(definition) = function.definition else { return false };
     let scope = &function.scope;
-    scope.globals() == module && wanted(scope.origin.source.body_text(scope.block, &definition.body))
+    scope.globals() == module && wanted(scope.origin.source.body_text(scope.block, definition))
 }

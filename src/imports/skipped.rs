@@ -282,7 +282,7 @@ impl<'a> Function<'a> {
     pub fn text(&self) -> &'a str {
         let source = self.scope.origin.source;
         match self.definition {
-            Definition::Def(definition) => source.body_text(self.scope.block, &definition.body),
+            Definition::Def(definition) => source.body_text(self.scope.block, definition),
             Definition::Lambda(lambda) => source.text_at(self.scope.block, lambda.range()),
         }
     }

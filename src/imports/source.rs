@@ -1,6 +1,5 @@
 //! Python source, read and parsed once for all scenarios and trials. A function is parsed when it is first called.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -13,14 +12,13 @@ use ruff_python_parser::{Mode, ParseOptions};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::outline::{Cut, outline};
+use super::pruning::prune;
+use super::source_text::{SourceFile, SourceText};
 use super::words::opens_libraries;
 use crate::files::{self, Content, FileId, Files};
 use crate::memo::Memo;
-use crate::text;
+use crate::{panics, text};
 
-pub const LARGEST_SOURCE: u64 = 32 << 20;
-/// Most large files have no function that an import calls, so their text is not kept.
-const LARGEST_KEPT: usize = 8 << 10;
 /// What is left of a file once its functions are cut out.
 const LARGEST_OUTLINE: usize = 8 << 20;
 /// A syntax tree is dropped by recursion. Smaller texts cannot nest enough to matter.
@@ -30,7 +28,7 @@ const MOST_NESTING: usize = 8192;
 const FUNCTION_LEAD: &str = "def f";
 
 /// A function that was cut out, and its tree once it has been called.
-type Deferred = (Cut, OnceLock<Result<Box<Block>, String>>);
+type Deferred = (Cut, OnceLock<Box<Result<Block, String>>>);
 
 /// The source that has been read, or why it could not be.
 #[derive(Default)]
@@ -70,6 +68,11 @@ impl Sources {
         text::distinct(names.into_iter().map(|name| text::stem(name).to_owned()))
     }
 
+    /// Whether a file's text names a way to open a library, if the file has been parsed.
+    pub fn names_opener(&self, path: &Path) -> Option<bool> {
+        Some(self.known(path)?.as_ref().ok()?.names_opener)
+    }
+
     /// What came of a file, if it has been parsed.
     pub(super) fn known(&self, path: &Path) -> Option<&Result<Source, String>> {
         self.files.get(&self.ids.get(path.as_os_str())?)?.get()
@@ -82,34 +85,8 @@ impl Sources {
     }
 }
 
-fn read_text(content: &Content) -> Result<String, String> {
-    Ok(decode(content.read_all(LARGEST_SOURCE).map_err(|error| files::cause(&error))?))
-}
-
-fn checksum(text: &str) -> u32 {
-    crc32fast::hash(text.as_bytes())
-}
-
-/// The text of a source file, in the encoding that its first two lines declare (PEP 263).
-pub fn decode(bytes: Vec<u8>) -> String {
-    let declared = bytes.split(|&byte| byte == b'\n').take(2).find_map(|line| {
-        let (_, rest) = str::from_utf8(line).ok()?.trim_start().strip_prefix('#')?.split_once("coding")?;
-        let name = rest.strip_prefix([':', '='])?.split_whitespace().next()?;
-        let labels = [name.replace('_', "-"), name.replace(['_', '-'], "")];
-        labels.iter().find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()))
-    });
-    // Nearly all source is its own text already, and a check reads so much that a copy of each file would show.
-    let text = match declared.unwrap_or(encoding_rs::UTF_8).decode(&bytes).0 {
-        Cow::Borrowed(text) if text.len() == bytes.len() => String::from_utf8(bytes).unwrap_or_default(),
-        text => text.into_owned(),
-    };
-    text::with_unix_lines(text)
-}
-
 pub struct Source {
-    text: OnceLock<Option<String>>,
-    /// Where a text that was not kept is read again, and its checksum.
-    origin: Option<(Content, u32)>,
+    text: SourceText,
     pub(super) top: Block,
     /// Whether its text names a way to open a library.
     pub(super) names_opener: bool,
@@ -132,33 +109,24 @@ impl Source {
     }
 
     pub(super) fn parse(text: String) -> Result<Self, String> {
-        Ok(Self::of(Block::parse(&text, 0..text.len(), "")?, text))
+        let top = Block::parse(&text, 0, "").map_err(|mistake| invalid(&text, mistake))?;
+        Ok(Self::of(top, text))
     }
 
     fn read(content: Content) -> Result<Self, String> {
-        let source = Self::parse(read_text(&content)?)?;
-        Ok(match source.text().filter(|text| text.len() > LARGEST_KEPT) {
-            Some(text) => Self { origin: Some((content, checksum(text))), text: OnceLock::new(), ..source },
-            None => source,
-        })
+        let (text, file) = SourceFile::read(content)?;
+        let mut source = Self::parse(text)?;
+        source.text.release(file);
+        Ok(source)
     }
 
     fn of(top: Block, text: String) -> Self {
-        Self { names_opener: opens_libraries(text.as_bytes()), text: Some(text).into(), origin: None, top }
-    }
-
-    /// `None` if the file has changed since it was parsed.
-    fn text(&self) -> Option<&str> {
-        let read_again = || {
-            let (content, sum) = self.origin.as_ref()?;
-            read_text(content).ok().filter(|text| checksum(text) == *sum)
-        };
-        self.text.get_or_init(read_again).as_deref()
+        Self { names_opener: opens_libraries(text.as_bytes()), text: SourceText::kept(text), top }
     }
 
     /// A notebook's cell, which may use IPython's syntax.
     pub(super) fn parse_cell(text: String) -> Result<Self, String> {
-        let statements = statements(&text, Mode::Ipython).map_err(|(at, reason)| invalid(&text, at, &reason))?;
+        let statements = statements(&text, Mode::Ipython).map_err(|mistake| invalid(&text, mistake))?;
         Ok(Self::of(Block { statements, ..Block::default() }, text))
     }
 
@@ -168,20 +136,36 @@ impl Source {
         block: &'a Block,
         outlined: &'a StmtFunctionDef,
     ) -> Result<(&'a Block, &'a StmtFunctionDef), &'a str> {
-        let Some((cut, parsed)) = block.cut_of(&outlined.body) else { return Ok((block, outlined)) };
-        let parse = || {
-            let text = self.text().filter(|text| text.get(cut.range.clone()).is_some());
-            Block::parse(text.ok_or("it has changed during the check")?, cut.range.clone(), FUNCTION_LEAD).map(Box::new)
-        };
-        let inner = parsed.get_or_init(parse).as_deref().map_err(String::as_str)?;
+        let Some((cut, parsed)) = block.cut_of(outlined) else { return Ok((block, outlined)) };
+        let parsed = parsed.get_or_init(|| Box::new(self.parse_function(cut)));
+        let inner = parsed.as_ref().as_ref().map_err(String::as_str)?;
         Ok((inner, inner.statements.first().and_then(Stmt::as_function_def_stmt).unwrap_or(outlined)))
     }
 
+    fn parse_function(&self, cut: &Cut) -> Result<Block, String> {
+        let text = self.text.part(cut.range.clone()).ok_or("it has changed during the check")?;
+        Block::parse(text, cut.range.start, FUNCTION_LEAD)
+            .map_err(|mistake| invalid(self.text.whole().unwrap_or_default(), mistake))
+    }
+
+    /// `None` if the file has changed since it was parsed.
+    pub(super) fn whole_text(&self) -> Option<&str> {
+        self.text.whole()
+    }
+
     /// The text of the body of a function of `block`, without parsing it.
-    pub(super) fn body_text(&self, block: &Block, body: &[Stmt]) -> &str {
-        let inline = || Some(block.offset(body.first()?.start().into())..block.offset(body.last()?.end().into()));
-        let range = block.cut_of(body).map(|(cut, _)| cut.body..cut.range.end).or_else(inline);
-        range.and_then(|range| self.text()?.get(range)).unwrap_or_default()
+    pub(super) fn body_text(&self, block: &Block, function: &StmtFunctionDef) -> &str {
+        let text = match (block.cut_of(function), function.body.first().zip(function.body.last())) {
+            // All of the cut is asked for, since a call of the function needs that too.
+            (Some((cut, _)), _) => {
+                self.text.part(cut.range.clone()).and_then(|text| text.get(cut.body - cut.range.start..))
+            }
+            (None, Some((first, last))) => {
+                self.text.part(block.offset(first.start().into())..block.offset(last.end().into()))
+            }
+            (None, None) => None,
+        };
+        text.unwrap_or_default()
     }
 
     /// The text of a part of `block`, with the bodies of its functions.
@@ -190,37 +174,31 @@ impl Source {
         let end = usize::from(range.end());
         let last_cut = block.cuts.binary_search_by_key(&end, |(cut, _)| cut.at + 1).ok();
         let end = last_cut.map_or_else(|| block.offset(end), |place| block.cuts[place].0.range.end);
-        self.text().and_then(|text| text.get(block.offset(range.start().into())..end)).unwrap_or_default()
+        self.text.part(block.offset(range.start().into())..end).unwrap_or_default()
     }
 
     pub(super) fn site(&self, file: &Path, block: &Block, range: TextRange) -> Option<Site> {
-        let whole = self.text()?;
-        let before = whole.get(..block.offset(range.start().into()))?;
-        let start = before.rfind('\n').map_or(0, |end| end + 1);
-        let text = whole[start..].lines().next()?;
-        let column = before.len() - start;
-        Some(Site {
-            file: file.to_owned(),
-            line: 1 + memchr::memchr_iter(b'\n', before.as_bytes()).count(),
-            text: text.to_owned(),
-            range: column..text.floor_char_boundary(column + usize::from(range.len())),
-        })
+        let (number, column, text) = self.text.line_at(block.offset(range.start().into()))?;
+        let range = *column..text.floor_char_boundary(column + usize::from(range.len()));
+        Some(Site { file: file.to_owned(), line: *number, text: text.clone(), range })
     }
 }
 
 impl Block {
-    fn parse(source: &str, range: Range<usize>, lead: &str) -> Result<Self, String> {
-        let outline = outline(source, range.clone(), lead);
-        let mut block = Self { start: range.start, lead: lead.len(), ..Self::default() };
-        if let Some(outline) = outline
-            && let Ok(statements) = statements(&outline.text, Mode::Module)
+    /// Parses `lead` and then `text`, which is the part of the source from `start` on.
+    fn parse(text: &str, start: usize, lead: &str) -> Result<Self, Mistake> {
+        let mut block = Self { start, lead: lead.len(), ..Self::default() };
+        if let Some(outline) = outline(text, lead)
+            && let Ok(mut statements) = statements(&outline.text, Mode::Module)
         {
-            let cuts = outline.cuts.into_iter().map(|cut| (cut, OnceLock::new())).collect();
+            prune(&mut statements, &|at| outline.is_function_body(at));
+            let mut cuts = Vec::with_capacity(outline.cuts.len());
+            cuts.extend(outline.cuts.into_iter().map(|cut| (cut.moved(start), OnceLock::new())));
             return Ok(Self { statements, cuts, ..block });
         }
         // Only the whole text says where a mistake is.
-        block.statements = statements(&[lead, &source[range]].concat(), Mode::Module)
-            .map_err(|(at, reason)| invalid(source, block.offset(at), &reason))?;
+        block.statements =
+            statements(&[lead, text].concat(), Mode::Module).map_err(|(at, reason)| (block.offset(at), reason))?;
         Ok(block)
     }
 
@@ -228,8 +206,9 @@ impl Block {
         &self.statements
     }
 
-    fn cut_of(&self, body: &[Stmt]) -> Option<&Deferred> {
-        let at = usize::from(body.first()?.start());
+    /// What was cut from a function, if anything was. The function then ends with the `0` that stood for its body.
+    fn cut_of(&self, function: &StmtFunctionDef) -> Option<&Deferred> {
+        let at = usize::from(function.end()).checked_sub(1).filter(|_| function.body.is_empty())?;
         self.cuts.get(self.cuts.binary_search_by_key(&at, |(cut, _)| cut.at).ok()?)
     }
 
@@ -242,18 +221,20 @@ impl Block {
     }
 }
 
-fn invalid(source: &str, offset: usize, reason: &str) -> String {
+/// Where a text is not valid Python, and why.
+type Mistake = (usize, String);
+
+fn invalid(source: &str, (offset, reason): Mistake) -> String {
     format!("line {} is not valid Python: {reason}", text::line_number(source, offset))
 }
 
-/// An error gives the offset and the reason.
-fn statements(code: &str, mode: Mode) -> Result<Suite, (usize, String)> {
+fn statements(code: &str, mode: Mode) -> Result<Suite, Mistake> {
     if code.len() > LARGEST_OUTLINE || (code.len() > SAFE_SIZE && nests_too_deeply(code)) {
         return Err((0, "it is too large or nests too deeply".to_owned()));
     }
     // Recovering from a mistake in a cell, the parser panics if the next line starts like a rare IPython escape.
-    let parsed = std::panic::catch_unwind(|| ruff_python_parser::parse(code, ParseOptions::from(mode)))
-        .map_err(|_| (0, "the parser gave up on a mistake in it".to_owned()))?
+    let parsed = panics::contain(|| ruff_python_parser::parse(code, ParseOptions::from(mode)))
+        .ok_or_else(|| (0, "the parser gave up on a mistake in it".to_owned()))?
         .map_err(|error| (error.location.start().to_usize(), error.error.to_string()))?;
     Ok(parsed.try_into_module().map(|module| module.into_suite()).unwrap_or_default())
 }
@@ -328,28 +309,7 @@ mod tests {
             let outlined = source.top.statements()[0].as_if_stmt().unwrap().body[0].as_function_def_stmt().unwrap();
             let (_, whole) = source.function(&source.top, outlined).unwrap();
             assert_eq!((outlined.name.as_str(), whole.parameters.len(), whole.body.len()), ("f", 2, 1), "{head}");
-            assert_eq!(source.body_text(&source.top, &outlined.body), "\t\treturn a\n");
+            assert_eq!(source.body_text(&source.top, outlined), "\t\treturn a\n");
         }
-    }
-
-    #[test]
-    fn a_large_file_is_read_again_for_a_call_unless_it_has_changed() {
-        let (file, files) = (tempfile::NamedTempFile::new().unwrap(), Files::native());
-        let write = |name: &str| std::fs::write(&file, format!("def f():\r\n  {name}\r\n{}", "#".repeat(LARGEST_KEPT)));
-        for (later, expected) in [("a", Ok(1)), ("b", Err("it has changed during the check"))] {
-            write("a").unwrap();
-            let source = Source::read(files.file(file.path()).unwrap()).unwrap();
-            write(later).unwrap();
-            let outlined = source.top.statements()[0].as_function_def_stmt().unwrap();
-            assert_eq!(source.function(&source.top, outlined).map(|(_, whole)| whole.body.len()), expected);
-        }
-    }
-
-    #[test]
-    fn a_declared_encoding_and_any_line_ending_are_honoured() {
-        assert_eq!(
-            decode(b"# -*- coding: latin-1 -*-\r\ndur\xe9e = 1\r".to_vec()),
-            "# -*- coding: latin-1 -*-\ndurée = 1\n"
-        );
     }
 }

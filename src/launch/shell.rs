@@ -281,5 +281,5 @@ fn parse(text: &str) -> Option<Program> {
             _ => {}
         }
     }
-    Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program().ok()
+    crate::panics::contain(|| Parser::new(text.as_bytes(), &ParserOptions::default()).parse_program())?.ok()
 }

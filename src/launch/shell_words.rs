@@ -108,9 +108,9 @@ impl Shell<'_> {
     }
 
     fn parts(&mut self, word: &str, is_quoted: bool) -> Vec<Part> {
-        match word::parse(word, &ParserOptions::default()) {
-            Ok(pieces) => self.pieces(&pieces, is_quoted),
-            Err(_) => vec![Part::Quoted(UNKNOWN.to_string())],
+        match crate::panics::contain(|| word::parse(word, &ParserOptions::default()).ok()).flatten() {
+            Some(pieces) => self.pieces(&pieces, is_quoted),
+            None => vec![Part::Quoted(UNKNOWN.to_string())],
         }
     }
 

@@ -192,7 +192,7 @@ fn parse_marker(marker: &str) -> Option<MarkerTree> {
         return None;
     }
     let mut is_whole = true;
-    let tree = MarkerTree::parse_reporter(marker, &mut |_, _| is_whole = false).ok()?;
+    let tree = crate::panics::contain(|| MarkerTree::parse_reporter(marker, &mut |_, _| is_whole = false))?.ok()?;
     is_whole.then_some(tree)
 }
 

@@ -9,15 +9,17 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::files::Files;
-use crate::imports::{LARGEST_SOURCE, OPENING_WORDS, opens_libraries};
+use crate::imports::{LARGEST_SOURCE, OPENING_WORDS, Sources, opens_libraries};
 use crate::python::{Environment, PackageId, is_identifier, is_public, is_test_folder};
 use crate::text;
 
 /// The source files of one package, each with the name of its module. Tests are left out: no user imports those.
 pub struct Modules {
     tree: Arc<Files>,
+    sources: Arc<Sources>,
     files: Vec<(String, PathBuf)>,
-    openers: OnceLock<Vec<String>>,
+    /// For each file, whether its text names a way to open a library.
+    is_opener: Vec<OnceLock<bool>>,
     imports: OnceLock<Imports>,
 }
 
@@ -31,7 +33,7 @@ struct Imports {
 }
 
 impl Modules {
-    pub(super) fn list(environment: &Environment, package: PackageId) -> Self {
+    pub(super) fn list(environment: &Environment, package: PackageId, sources: &Arc<Sources>) -> Self {
         let mut files = Vec::new();
         let mut folders = Vec::new();
         for entry in &environment.package(package).distribution.entries {
@@ -62,19 +64,24 @@ impl Modules {
             }
         }
         files.sort();
-        Self { tree: environment.files.clone(), files, openers: OnceLock::new(), imports: OnceLock::new() }
+        let is_opener = files.iter().map(|_| OnceLock::new()).collect();
+        Self { tree: environment.files.clone(), sources: sources.clone(), files, is_opener, imports: OnceLock::new() }
     }
 
     pub fn has(&self, module: &str) -> bool {
         self.files.binary_search_by(|(name, _)| name.as_str().cmp(module)).is_ok()
     }
 
-    /// The modules whose text names a way to open a library.
-    pub fn openers(&self) -> &[String] {
-        self.openers.get_or_init(|| {
-            let openers = self.files.iter().filter(|(_, file)| opens_libraries(&read(&self.tree, file)));
-            openers.map(|(module, _)| module.clone()).collect()
-        })
+    /// Those of the wanted modules whose text names a way to open a library.
+    pub fn openers(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let mut openers = Vec::new();
+        for ((module, file), is_opener) in self.files.iter().zip(&self.is_opener) {
+            let search = || self.sources.names_opener(file).unwrap_or_else(|| opens_libraries(&read(&self.tree, file)));
+            if is_wanted(module) && *is_opener.get_or_init(search) {
+                openers.push(module.clone());
+            }
+        }
+        openers
     }
 
     /// The modules that name a module in an import, directly or through private modules.

@@ -66,6 +66,11 @@ impl<'a> Runner<'a> {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
+    /// Frees the interpreters that were kept, before work that does not go on from them.
+    pub fn forget_interpreters(&mut self) {
+        self.kept.clear();
+    }
+
     /// The record of a scenario's process. An error says why that cannot be simulated.
     pub fn run(&mut self, scenario: &Scenario) -> Result<Arc<Run>, String> {
         let steps = &scenario.steps[..];

@@ -118,7 +118,7 @@ impl<'a> Simulator<'a> {
     }
 
     pub fn modules_of(&self, package: PackageId) -> Arc<Modules> {
-        self.facts.modules.get_or(&package, || Arc::new(Modules::list(self.environment, package)))
+        self.facts.modules.get_or(&package, || Arc::new(Modules::list(self.environment, package, &self.facts.sources)))
     }
 
     pub fn sharing(&self) -> &Sharing {

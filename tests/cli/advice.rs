@@ -73,6 +73,15 @@ fn a_conda_environment_is_offered_the_package_of_conda_forge() {
     assert_eq!(commands(&sandbox, "env")[0], "micromamba install -y -p ./env -c conda-forge zbar");
 }
 
+#[test]
+fn a_conda_package_is_taken_from_the_channel_that_it_came_from() {
+    let sandbox = Sandbox::with(
+        r#"venv; package kit ''; truncate -s 99 $SITE/kit/_core*; write $SITE/kit-1.0.dist-info/INSTALLER conda
+        write env/conda-meta/history '# cmd: conda env create' '+science/linux-64::kit-1.0-h1_0' '+other/noarch::kit-data-1-0'"#,
+    );
+    assert_eq!(commands(&sandbox, "env"), ["conda install -y -p ./env --force-reinstall -c science kit==1.0"]);
+}
+
 /// The commands among the fixes of the one finding, in their order.
 fn commands(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let ran = sandbox.check(arguments);

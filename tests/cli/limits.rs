@@ -62,3 +62,31 @@ for n in range(100):
     let ran = sandbox.run("ulimit -n 32; RAYON_NUM_THREADS=2 abilint env --with wheels --fail-on-unchecked");
     ran.exits(0).prints("with 100 wheels");
 }
+
+#[test]
+fn copies_that_code_has_dropped_are_freed_and_one_that_it_holds_is_kept() {
+    let sandbox = Sandbox::with(
+        r#"venv; broken kit libgone.so.1
+        { echo 'held = ["_core"] + ["x"] * 3000; names = ["x"] * 3000; table = dict.fromkeys(range(2000))'
+          seq 15000 | sed 's/.*/names = names + ["&"]/'; seq 300 | sed 's/.*/table = {**table, "&": 1}/'
+          echo '__import__("kit." + held[0])'; } >$SITE/kit/__init__.py"#,
+    );
+    sandbox.run("ulimit -d 900000; abilint env --format json").finds(&["error missing-library kit"]);
+}
+
+#[test]
+fn past_the_bound_on_starred_names_a_module_still_has_those_that_it_uses() {
+    let sandbox = Sandbox::with(
+        r#"venv; broken kit libgone.so.1; cd $SITE/kit; echo 'from .names import *' >__init__.py
+        { seq 3000 | sed 's/.*/name& = 1/'; echo 'def load(): from . import _core'; } >names.py
+        for n in $(seq 200); do echo 'from . import *' >m$n.py; echo "from . import m$n" >>__init__.py; done
+        echo 'load()' >>m200.py"#,
+    );
+    sandbox.check("env").finds(&["error missing-library kit"]);
+}
+
+#[test]
+fn a_cell_on_which_the_parser_panics_prints_nothing_raw() {
+    let sandbox = Sandbox::with(r#"venv; write a.ipynb '{"cells": [{"cell_type": "code", "source": "{)\n,"}]}'"#);
+    sandbox.run("abilint env --script a.ipynb -v").prints("not valid Python").omits("panicked");
+}

@@ -9,7 +9,8 @@ static PHASES: Mutex<Vec<(&'static str, Duration)>> = Mutex::new(Vec::new());
 
 /// Runs a phase and notes its time. The phases that it runs itself count as part of it.
 pub fn phase<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
-    let (start, earlier) = (Instant::now(), lock(&PHASES).len());
+    let start = Instant::now();
+    let earlier = lock(&PHASES).len();
     let result = work();
     let mut phases = lock(&PHASES);
     phases.truncate(earlier);

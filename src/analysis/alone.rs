@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::evidence::{self, Circumstances};
 use super::inspected::{Inspected, Judged};
 use super::plan::{self, Plan};
-use super::scope::Scope;
+use super::subset::Subset;
 use super::{batches, limits, suppliers};
 use crate::checks::{Context, Fault, Party};
 use crate::files::Gap;
@@ -16,22 +16,22 @@ use crate::python::{NativeId, PackageId};
 use crate::scenario::{Assumption, Purpose, Refuser, Run, Runner, Scenario, Shared, Sign, Step, Why};
 use crate::verdict::{Order, Reach, Severity, grade};
 
-/// What one package has come to.
+/// The result of judging one package alone.
 pub(super) struct Alone {
     pub package: PackageId,
     pub judged: Vec<Judged>,
     /// Every process that counts, with the first root of the package that it tries.
     pub runs: Vec<(Option<NativeId>, Arc<Run>)>,
-    /// What of it may meet another package in one process.
+    /// The parts of the package that may meet another package in one process.
     pub parties: Vec<Party>,
     pub gaps: Vec<Gap>,
     pub assumptions: Vec<Assumption>,
 }
 
 /// Beside a declared order, a package alone gives only notes, so its Python code is followed only for a failing screen.
-pub(super) fn judge_all(context: &Context, refuser: Refuser, scope: &Scope, is_undeclared: bool) -> Vec<Alone> {
+pub(super) fn judge_all(context: &Context, refuser: Refuser, subset: &Subset, is_undeclared: bool) -> Vec<Alone> {
     let environment = context.environment;
-    let packages: Vec<PackageId> = environment.packages().map(|(id, _)| id).filter(|&id| scope.contains(id)).collect();
+    let packages: Vec<PackageId> = environment.packages().map(|(id, _)| id).filter(|&id| subset.contains(id)).collect();
     let screened: Vec<_> = packages.par_iter().with_max_len(1).map(|&id| screen_roots(context, id)).collect();
     let judge_one = |runner: &mut Runner, place: usize| {
         let (screens, gaps) = &screened[place];
@@ -146,7 +146,8 @@ fn follows_failed_import(context: &Context, inspected: &Inspected, fault: &Fault
         && !earlier.iter().any(|judged| judged.fault.shares_cause(fault))
 }
 
-/// What another package catches, or only may do, is judged with that package.
+/// Whether a fault is to be reported with this package. A fault in another package's load is, only if this package's import is
+/// sure to meet it. What the other package catches, or only may do, is reported when that one is judged.
 fn concerns(context: &Context, package: PackageId, judged: &Judged) -> bool {
     let Some(load) = judged.fault.load.map(|index| &judged.run.loads[index]) else { return true };
     match load.subject.map(|id| context.environment.native(id)) {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::alone::Alone;
-use super::scope::Scope;
+use super::subset::Subset;
 use crate::checks::{Cause, Party};
 use crate::loader::Settings;
 use crate::python::PackageId;
@@ -16,7 +16,7 @@ use crate::verdict::Finding;
 
 #[derive(Default)]
 pub struct Basis {
-    /// Its processes hold only under these.
+    /// The loader's settings under which the runs were made. They hold under no others.
     settings: Settings,
     /// The processes that were made for each package alone.
     runs: Vec<(PackageId, Arc<Run>)>,
@@ -54,16 +54,16 @@ impl Basis {
     }
 
     /// The packages in which a finding has arisen, and those whose processes ask for one of these libraries.
-    pub fn scope(&self, finding: &Finding, libraries: &[OsString]) -> Scope {
+    pub fn subset(&self, finding: &Finding, libraries: &[OsString]) -> Subset {
         if self.runs.is_empty() {
-            return Scope::Everything;
+            return Subset::Everything;
         }
         let origins = finding.fault.causes.iter().filter_map(|cause| self.origins.get(cause));
         let askers = libraries.iter().filter_map(|name| self.askers().get(&family(name)));
         let mut packages: Vec<PackageId> = origins.chain(askers).flatten().copied().collect();
         packages.sort_unstable();
         packages.dedup();
-        Scope::Only(packages)
+        Subset::Only(packages)
     }
 
     fn askers(&self) -> &FxHashMap<String, Vec<PackageId>> {

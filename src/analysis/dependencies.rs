@@ -14,9 +14,12 @@ const MOST_NAMED: usize = 8;
 
 /// The gap that stands for a failure, if something leads from the wheel to such a dependency.
 pub(super) fn gap(context: &Context, run: &Run, fault: &Fault) -> Option<Gap> {
-    let (environment, load) = (context.environment, &run.loads[fault.load?]);
-    let (native, failure) = (environment.native(load.subject?), load.failure()?);
-    let (package, process) = (environment.package(native.package), &failure.process);
+    let environment = context.environment;
+    let load = &run.loads[fault.load?];
+    let native = environment.native(load.subject?);
+    let failure = load.failure()?;
+    let package = environment.package(native.package);
+    let process = &failure.process;
     if !package.is_from_wheel || fault.breaks_requirement || !fault.rule.is_loader_error() {
         return None;
     }

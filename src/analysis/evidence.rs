@@ -187,7 +187,8 @@ fn are_all_sure(run: &Run, fault: &Fault) -> bool {
     fault.involved.iter().all(|&object| run.load_of(object).is_none() || run.surely_loads(object))
 }
 
-/// No user is known to import a module that the plain import of its package does not reach, let alone to open a root.
+/// Lowers a reach for a scenario that no user is known to run. A failure in `import kit.extra` is at most that of a public
+/// module, and one in a file that is only opened to see whether it loads is less.
 fn within_scenario(context: &Context, run: &Run, fault: &Fault, index: usize, why: Why, reach: Reach) -> Reach {
     let environment = context.environment;
     match why {
@@ -211,7 +212,7 @@ fn within_scenario(context: &Context, run: &Run, fault: &Fault, index: usize, wh
     }
 }
 
-/// A module that no import reaches still matters if its package is of no use without it.
+/// Raises the reach of a module that no import reaches, if its package is of no use without it.
 fn within_package(
     context: &Context,
     run: &Run,
@@ -245,18 +246,19 @@ fn within_package(
     }
 }
 
-/// A failure that the import catches costs the package something if an extension is lost, or a library is damaged.
+/// The reach of a failure that the import catches. It costs the package something if an extension is lost, or a library is
+/// damaged. Otherwise it is only a probe.
 fn swallowed(context: &Context, run: &Run, fault: &Fault, index: usize) -> Reach {
     let load = &run.loads[index];
     let Some(native) = load.subject.map(|id| context.environment.native(id)) else { return Reach::Probe };
-    if load.purpose == Purpose::Library && run.alternatives(index).1 {
+    if load.purpose == Purpose::Library && run.alternatives(index).has_working_name {
         return Reach::Unreached;
     }
     let is_lost = native.is_module() && load.is_sure && !has_working_variant(context, fault, native.package);
     if is_lost || fault.harm != Harm::Absence { Reach::Swallowed } else { Reach::Probe }
 }
 
-/// A function is called with unknown arguments, so only what it does to its package's own files counts. Another library
+/// The reach of a load that a function makes. The function is called with unknown arguments, so only what it does to its package's own files counts. Another library
 /// counts only if a class cannot be used without it.
 fn on_use(context: &Context, run: &Run, fault: &Fault, index: usize) -> Reach {
     let load = &run.loads[index];
@@ -264,7 +266,8 @@ fn on_use(context: &Context, run: &Run, fault: &Fault, index: usize) -> Reach {
         let is_fatal = load.fate == Some(Fate::EndsImport) && !is_for_another_system(run, index);
         return if is_fatal { Reach::OnUse } else { Reach::Unreached };
     };
-    let is_answered = || run.alternatives(index).1 || has_working_variant(context, fault, native.package);
+    let is_answered =
+        || run.alternatives(index).has_working_name || has_working_variant(context, fault, native.package);
     match load.fate {
         _ if !fault.harm.raises() => Reach::OnUse,
         _ if is_answered() => Reach::Unreached,
@@ -291,7 +294,7 @@ fn has_working_variant(context: &Context, fault: &Fault, package: PackageId) -> 
 /// Whether a load asks only for names that no Linux system has, as a module for Windows or macOS does.
 fn is_for_another_system(run: &Run, index: usize) -> bool {
     let is_foreign = |other: usize| run.loads[other].is_absent() && !run.loads[other].names_linux_library();
-    run.loads[index].purpose == Purpose::Library && run.alternatives(index).0.into_iter().all(is_foreign)
+    run.loads[index].purpose == Purpose::Library && run.alternatives(index).failed.into_iter().all(is_foreign)
 }
 
 /// Whether the failure itself rests on something that is not known.

@@ -1,13 +1,28 @@
 //! The pipeline: an environment in, a verdict out.
 //!
-//! 1. `plan` chooses the scenarios of each package: a screen for every root, and the import of every top-level name.
-//! 2. `scenario` runs them, and `checks` finds the faults of each run.
-//! 3. `pairs` does the same for the packages whose claims meet.
-//! 4. `evidence` says what leads to each fault, `verdict` grades that, and `story` tells it.
+//! # An example
 //!
-//! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note. But if
-//! a script imports what cannot be found or named, the errors of the steps above stay as warnings.
-//! With `--log`, `logged` runs the process that the log shows beside all that.
+//! An environment has two packages. `early` and `late` each bundle a `libshared.so.1`, and only the copy of `late` has all
+//! that `late` needs. `late` also has an extension, `late._gpu`, that needs a library which is not installed.
+//!
+//! 1. **Each package alone** (`alone`, `plan`). Every root is screened, and `import early` and `import late` are followed.
+//!    Both work. The screen of `late._gpu` fails, and `import late` has not loaded that, so the plan goes on: it opens the
+//!    file after `import late`. `checks` finds a `missing-library` fault in that run.
+//! 2. **Pairs** (`pairs`, `orders`). Both packages claim one SONAME with different files, so they are a contest. The screen
+//!    of the pair fails with `early` first. That is only a suspect, since the packages' code may never allow the order. So
+//!    `import early, late` is followed, and fails too. `import late, early` works.
+//! 3. **Evidence** (`evidence`). For each fault, one function says what leads to its load. No code was seen to load
+//!    `late._gpu`. The clash is certain in its order, and the other order avoids it.
+//! 4. **The verdict.** `verdict::grade` makes a note of the first fault, and a warning of the second. `story` adds the chains
+//!    and the imports that show each.
+//!
+//! # Options that change this
+//!
+//! With `--import` or `--script`, the declared process takes the place of the pairs, and all else is a note. `--import
+//! early,late` thus makes the clash an error. If a script imports what cannot be found or named, the errors of the steps above
+//! stay as warnings (`declared`). With `--log`, `logged` runs the process that the log shows beside all that.
+//!
+//! To verify a fix, [`judge_again`] repeats the pipeline for the packages that the fix can touch, which [`Basis`] knows.
 
 mod alone;
 mod basis;
@@ -22,8 +37,8 @@ mod orders;
 mod pairs;
 mod plan;
 mod programs;
-mod scope;
 mod story;
+mod subset;
 mod suppliers;
 
 use std::cmp::Reverse;
@@ -31,7 +46,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::checks::{self, Context, Fault, Limits};
+use crate::checks::{self, Context, Fault, VersionLimits};
 use crate::cuda::Deployment;
 use crate::elf::Store;
 use crate::files::{Files, Gap};
@@ -46,14 +61,14 @@ pub use basis::Basis;
 use evidence::Circumstances;
 use inspected::{Inspected, Judged};
 pub use logged::{Ending, Logged};
-pub use scope::Scope;
+pub use subset::Subset;
 
 /// What a verdict depends on besides the files, and what earlier verdicts have learnt about those.
 #[derive(Clone, Default)]
 pub struct Inputs {
     pub settings: Settings,
     pub deployment: Deployment,
-    pub limits: Limits,
+    pub limits: VersionLimits,
     pub declared: Option<Declared>,
     pub logged: Option<Logged>,
     pub facts: Arc<FileFacts>,
@@ -63,7 +78,8 @@ pub struct Inputs {
 pub fn read(files: &Arc<Files>, machine: &Arc<Machine>, store: &Arc<Store>, layout: &Layout) -> Environment {
     let mut path = SearchPath::read(files, machine, layout);
     if let Some(python) = &layout.interpreter {
-        let (finder, sources) = (path.finder(), Arc::default());
+        let finder = path.finder();
+        let sources = Arc::default();
         let (additions, gaps) =
             imports::added_folders(World { files, machine, python, finder: &finder, sources: &sources });
         path.extend(additions);
@@ -74,18 +90,18 @@ pub fn read(files: &Arc<Files>, machine: &Arc<Machine>, store: &Arc<Store>, layo
 
 /// The verdict, and what it rests on.
 pub fn judge(environment: &Environment, inputs: &Inputs) -> (Verdict, Basis) {
-    judge_within(environment, inputs, &Scope::Everything, None)
+    judge_within(environment, inputs, &Subset::Everything, None)
 }
 
 /// The errors and warnings that arise in some packages with other inputs, alone or beside the rest as `earlier` saw it.
-pub fn judge_again(environment: &Environment, inputs: &Inputs, scope: &Scope, earlier: &Basis) -> Vec<Finding> {
-    judge_within(environment, inputs, scope, Some(earlier)).0.findings
+pub fn judge_again(environment: &Environment, inputs: &Inputs, subset: &Subset, earlier: &Basis) -> Vec<Finding> {
+    judge_within(environment, inputs, subset, Some(earlier)).0.findings
 }
 
 fn judge_within(
     environment: &Environment,
     inputs: &Inputs,
-    scope: &Scope,
+    subset: &Subset,
     earlier: Option<&Basis>,
 ) -> (Verdict, Basis) {
     let mut simulator = Simulator::new(environment, &inputs.settings, &inputs.facts);
@@ -95,47 +111,52 @@ fn judge_within(
     let context = &Context::new(&simulator, &inputs.deployment, &inputs.limits);
     let refuser = &|run: &Run, load| checks::refusal(context, run, load);
     let mut gaps = [environment.gaps.clone(), unknown_variables(environment, &inputs.settings)].concat();
-    match simulator.interpreter() {
-        Some(Ok(start)) if !start.has_started() => {
-            return (
-                Verdict::of([judge_declared(context, start), Verdict { gaps, ..Verdict::default() }]),
-                Basis::default(),
-            );
+    match (simulator.interpreter(), &environment.interpreter) {
+        // If the interpreter does not start, nothing else is worth saying.
+        (Some(Ok(start)), _) if !start.has_started() => {
+            let verdict = Verdict::of([judge_declared(context, start), Verdict { gaps, ..Verdict::default() }]);
+            return (verdict, Basis::default());
         }
-        Some(Ok(start)) => gaps.extend_from_slice(&start.gaps),
-        Some(Err(reason)) => {
-            gaps.extend(environment.interpreter.iter().map(|python| Gap::new(&python.executable, reason)))
-        }
-        None => {}
+        (Some(Ok(start)), _) => gaps.extend_from_slice(&start.gaps),
+        (Some(Err(reason)), Some(python)) => gaps.push(Gap::new(&python.executable, reason)),
+        _ => {}
     }
     let declared = inputs.declared.as_ref().and_then(|order| timing::phase("declared order", || run(context, order)));
-    let whole_scope = scope;
-    // A trial needs no notes, which are all that the packages alone give beside a declared order.
-    let scope = if declared.is_some() && earlier.is_some() { &Scope::Only(Vec::new()) } else { scope };
-    let alone = timing::phase("each package alone", || alone::judge_all(context, refuser, scope, declared.is_some()));
+    let whole_subset = subset;
+    // Beside a declared order, the packages alone give only notes, and a trial has no use for those.
+    let subset = if declared.is_some() && earlier.is_some() { &Subset::Only(Vec::new()) } else { subset };
+    let alone = timing::phase("each package alone", || alone::judge_all(context, refuser, subset, declared.is_some()));
     let mut basis = Basis::of(&alone, &inputs.settings, &simulator.remembered);
     let together = match &declared {
         Some(run) => match inputs.declared.as_ref().and_then(|declared| declared.script.as_ref()) {
-            Some(script) => judge_script(context, refuser, whole_scope, &inputs.settings, script, run),
+            Some(script) => judge_script(context, refuser, whole_subset, &inputs.settings, script, run),
             None => judge_declared(context, run),
         },
         None => {
             let kept = earlier.iter().flat_map(|earlier| &earlier.parties);
-            basis.parties.extend(kept.filter(|party| !scope.contains(environment.native(party.root).package)).cloned());
-            timing::phase("pairs", || pairs::conflicts(context, refuser, scope, &mut basis))
+            basis
+                .parties
+                .extend(kept.filter(|party| !subset.contains(environment.native(party.root).package)).cloned());
+            timing::phase("pairs", || pairs::conflicts(context, refuser, subset, &mut basis))
         }
     };
     let logged =
         inputs.logged.as_ref().map(|logged| logged::judge(context, refuser, logged, &alone)).unwrap_or_default();
     let alone = conclude_alone(context, alone, declared.is_some());
-    let findings = timing::phase("files", || checks::inspect_files(context)).into_iter().map(|fault| {
-        let is_undeclared = declared.as_ref().is_some_and(|run| !declared::concerns(context, run, &fault));
-        let evidence = evidence::of_files(context, &fault, is_undeclared);
-        story::finding(context, None, fault, evidence)
-    });
-    let findings = findings.collect();
+    let findings = timing::phase("files", || judge_files(context, declared.as_deref()));
     gaps.extend(environment.finder.gaps().into_iter().chain(simulator.cuda.gaps()));
     (Verdict::of([together, alone, logged, Verdict { findings, gaps, ..Verdict::default() }]), basis)
+}
+
+/// The findings of the rules that need no process.
+fn judge_files(context: &Context, declared: Option<&Run>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for fault in checks::inspect_files(context) {
+        let is_undeclared = declared.is_some_and(|run| !declared::concerns(context, run, &fault));
+        let evidence = evidence::of_files(context, &fault, is_undeclared);
+        findings.push(story::finding(context, None, fault, evidence));
+    }
+    findings
 }
 
 /// The process that a user declares. `None` without an interpreter.
@@ -192,7 +213,7 @@ pub fn processes(context: &Context, declared: Option<&Declared>) -> Vec<Arc<Run>
     let environment = context.environment;
     let refuser = |run: &Run, load| checks::refusal(context, run, load);
     let mut runs = Vec::new();
-    for alone in alone::judge_all(context, &refuser, &Scope::Everything, false) {
+    for alone in alone::judge_all(context, &refuser, &Subset::Everything, false) {
         for (root, run) in alone.runs {
             let native = root.map(|root| environment.native(root));
             let opens_by_name = || run.loads.iter().any(|load| load.is_by_name_from(alone.package));
@@ -226,10 +247,11 @@ fn judge_declared(context: &Context, run: &Arc<Run>) -> Verdict {
     verdict
 }
 
+/// The verdict on a script. If it imports something unknown, that may be any package, so all are judged as well.
 fn judge_script(
     context: &Context,
     refuser: Refuser,
-    scope: &Scope,
+    subset: &Subset,
     settings: &Settings,
     script: &Script,
     run: &Arc<Run>,
@@ -239,10 +261,10 @@ fn judge_script(
     if absent.is_empty() && run.open_imports.is_empty() {
         return verdict;
     }
-    let alone = alone::judge_all(context, refuser, scope, false);
+    let alone = alone::judge_all(context, refuser, subset, false);
     let mut basis = Basis::of(&alone, settings, &context.simulator.remembered);
     let all =
-        Verdict::of([pairs::conflicts(context, refuser, scope, &mut basis), conclude_alone(context, alone, false)]);
+        Verdict::of([pairs::conflicts(context, refuser, subset, &mut basis), conclude_alone(context, alone, false)]);
     let behind = declared::behind_unknown_imports(context, run, &verdict, all);
     verdict.gaps.extend(absent);
     Verdict::of([verdict, behind])
@@ -262,7 +284,7 @@ fn unknown_variables(environment: &Environment, settings: &Settings) -> Vec<Gap>
     knowledge::launch().variables.all().filter_map(gap).collect()
 }
 
-/// A declared process rests on none of the assumptions of the packages alone.
+/// The verdict on the packages alone. Beside a declared order their assumptions are left out, since that rests on none.
 fn conclude_alone(context: &Context, mut alone: Vec<alone::Alone>, is_undeclared: bool) -> Verdict {
     let judged = alone.iter_mut().flat_map(|alone| std::mem::take(&mut alone.judged)).collect();
     let runs: Vec<&Arc<Run>> = alone.iter().flat_map(|alone| &alone.runs).map(|(_, run)| run).collect();
@@ -275,6 +297,7 @@ fn conclude_alone(context: &Context, mut alone: Vec<alone::Alone>, is_undeclared
     verdict
 }
 
+/// Makes findings of judged faults, and gathers the gaps and the assumptions of their runs.
 fn conclude(context: &Context, mut judged: Vec<Judged>, runs: &[&Arc<Run>]) -> Verdict {
     let mut verdict = Verdict { scenarios: runs.len(), ..Verdict::default() };
     for run in runs {

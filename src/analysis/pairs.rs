@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::basis::Basis;
 use super::inspected::Judged;
 use super::orders::{self, Entrance, Orders};
-use super::scope::Scope;
+use super::subset::Subset;
 use super::{evidence, story};
 use crate::checks::{self, Cause, Context, Fault, Party};
 use crate::files::Gap;
@@ -28,16 +28,16 @@ const MOST_FRUITLESS_ORDERS: usize = 256;
 struct Suspect<'c> {
     fault: Fault,
     party: usize,
-    /// The first of these was screened. The others bring the same things, and may be in other packages.
+    /// The parties that may harm `party` by loading first. Only the first was screened, since all bring the same things.
     rivals: &'c [usize],
 }
 
-/// The conflicts in which a package of the scope takes part.
-pub(super) fn conflicts(context: &Context, refuser: Refuser, scope: &Scope, basis: &mut Basis) -> Verdict {
+/// The conflicts in which a package of the subset takes part.
+pub(super) fn conflicts(context: &Context, refuser: Refuser, subset: &Subset, basis: &mut Basis) -> Verdict {
     let screens = Screens { context, parties: &basis.parties, alone: Memo::default() };
-    let (mut contests, mut gaps) = checks::contests(context, screens.parties);
+    let (mut contests, gaps) = checks::contests(context, screens.parties);
     contests.retain(|contest| {
-        contest.rivals.iter().chain([&contest.party]).any(|&party| scope.contains(screens.package(party)))
+        contest.rivals.iter().chain([&contest.party]).any(|&party| subset.contains(screens.package(party)))
     });
     let suspects = contests.par_iter().flat_map_iter(|contest| {
         let faults = screens.new_faults([contest.rivals[0], contest.party]).into_iter();
@@ -45,26 +45,40 @@ pub(super) fn conflicts(context: &Context, refuser: Refuser, scope: &Scope, basi
     });
     let groups = by_finding(suspects.collect());
     follow_ahead(&screens, refuser, &groups);
-    let confirmed = Runner::map(context.simulator, refuser, &groups, |runner, group| {
-        let mut confirmation = Confirmation::new(&screens, Orders::new(context, runner));
-        let findings: Vec<_> = group.iter().map(|suspect| confirmation.finding(suspect)).collect();
-        (findings, confirmation.gaps)
-    });
-    let mut findings = Vec::new();
-    let mut origins = Vec::new();
-    for (group, (found, unconfirmed)) in groups.iter().zip(confirmed) {
-        gaps.extend(unconfirmed);
-        for (suspect, finding) in group.iter().zip(found) {
-            let package = screens.package(suspect.party);
-            origins.push((suspect.fault.causes.clone(), package));
-            origins.extend(finding.iter().map(|finding| (finding.fault.causes.clone(), package)));
-            findings.extend(finding);
+    let outcomes =
+        Runner::map(context.simulator, refuser, &groups, |runner, group| confirm_all(&screens, runner, group));
+    let mut verdict = Verdict { gaps, scenarios: contests.len(), ..Verdict::default() };
+    for Confirmed { findings, gaps, origins } in outcomes {
+        verdict.findings.extend(findings);
+        verdict.gaps.extend(gaps);
+        for (causes, package) in origins {
+            basis.add_origin(&causes, package);
         }
     }
-    for (causes, package) in origins {
-        basis.add_origin(&causes, package);
+    verdict
+}
+
+/// What has come of the suspects of one finding.
+#[derive(Default)]
+struct Confirmed {
+    findings: Vec<Finding>,
+    gaps: Vec<Gap>,
+    /// The causes that were suspected or found, each with the package that they harm.
+    origins: Vec<(Vec<Cause>, PackageId)>,
+}
+
+fn confirm_all(screens: &Screens, runner: &mut Runner, suspects: &[Suspect]) -> Confirmed {
+    let mut confirmation = Confirmation::new(screens, Orders::new(screens.context, runner));
+    let mut confirmed = Confirmed::default();
+    for suspect in suspects {
+        let package = screens.package(suspect.party);
+        confirmed.origins.push((suspect.fault.causes.clone(), package));
+        if let Some(finding) = confirmation.finding(suspect) {
+            confirmed.origins.push((finding.fault.causes.clone(), package));
+            confirmed.findings.push(finding);
+        }
     }
-    Verdict { findings, gaps, scenarios: contests.len(), ..Verdict::default() }
+    Confirmed { gaps: confirmation.gaps, ..confirmed }
 }
 
 /// Groups the suspects that would be one finding: those of one cause, and all the clashes over one SONAME or runtime.
@@ -169,7 +183,8 @@ impl<'c, 'a> Confirmation<'c, 'a> {
         Some(story::finding(context, Some(&judged.run), judged.fault, judged.evidence))
     }
 
-    /// A cause that has a safe order gets worse only through a pair that conflicts in both.
+    /// Whether a suspect cannot make its finding worse. A cause that has a safe order gets worse only through a pair that
+    /// conflicts in both orders.
     fn has_safe_reverse(&self, suspect: &Suspect, known: Evidence) -> bool {
         known.order == Order::Avoidable
             && !self

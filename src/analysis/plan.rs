@@ -229,8 +229,8 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// The actions after the first in which the package opens a library by name or a load fails, and those that such a
-    /// failure is the first to end.
+    /// Of a run that imports many modules, the places of the imports that are worth repeating alone: those in which the package
+    /// opens a library by name or one of its loads fails, and those that such a failure is the first to end.
     fn telling_actions(&self, run: &Run) -> Vec<usize> {
         let environment = self.context.environment;
         let mut places = Vec::new();

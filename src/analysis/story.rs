@@ -23,7 +23,8 @@ pub(super) fn further_victim(context: &Context, fault: Fault, root: NativeId, ev
 }
 
 pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, evidence: Evidence) -> Finding {
-    let (environment, mut finding) = (context.environment, Finding::new(fault, evidence));
+    let environment = context.environment;
+    let mut finding = Finding::new(fault, evidence);
     // The objects of a conflict depend on which rival was tried, so only those of one file's own fault count.
     if finding.fault.load.is_none() || finding.fault.involved.len() == 1 {
         let owned = finding.fault.objects.iter().filter(|path| environment.native_at(path).is_some());
@@ -72,7 +73,8 @@ fn stable_name(context: &Context, location: &Path) -> String {
 }
 
 fn add_chains(context: &Context, run: &Run, load: &Load, finding: &mut Finding) {
-    let (fault, process) = (&mut finding.fault, load.failure().map_or(&run.process, |failure| &failure.process));
+    let fault = &mut finding.fault;
+    let process = load.failure().map_or(&run.process, |failure| &failure.process);
     let graph = LoadGraph::of(process);
     let mut paths: Vec<Vec<ObjectId>> =
         text::distinct(&fault.involved).into_iter().map(|&object| graph.chain(object)).collect();
@@ -126,61 +128,90 @@ fn chain(context: &Context, run: &Run, failing: Option<usize>, process: &Process
     Chain { lead, links, files, remark: format!("{}{gcc}{route}", context.origin(&image.location)) }
 }
 
-/// The imports up to the fault. A load that they may not make, or whose failure they catch, is made directly.
+/// What a reproducer must do to bring a fault about, in order.
 fn statements(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Vec<Statement> {
-    let environment = context.environment;
     if failing.purpose == Purpose::StartUp {
-        return vec![Statement::Run(failing.request.clone())];
+        vec![Statement::Run(failing.request.clone())]
+    } else if run.program().is_some() {
+        statements_of_program(run, fault)
+    } else if fault.probe == Probe::File {
+        vec![Statement::Open(failing.request.clone(), false)]
+    } else {
+        statements_of_python(context, run, fault, failing)
     }
-    if run.program().is_some() {
-        let earlier = run.loads.iter().skip(1).take(fault.load.unwrap_or(0));
-        let opened =
-            earlier.filter(|load| load.purpose == Purpose::PlugIn || (load.mode.global && load.outcome.is_ok()));
-        let opened = opened.map(|load| match &load.outcome {
-            Ok(opened) => Statement::Open(run.process[opened.root].image.location.clone(), load.mode.global),
-            Err(_) => Statement::Open(load.request.clone(), load.mode.global),
-        });
-        return [Statement::Run(run.loads[0].request.clone())].into_iter().chain(opened).collect();
+}
+
+/// Starts the program, and opens its plug-ins and whatever else it has opened globally, up to the fault.
+fn statements_of_program(run: &Run, fault: &Fault) -> Vec<Statement> {
+    let mut statements = vec![Statement::Run(run.loads[0].request.clone())];
+    for load in run.loads.iter().skip(1).take(fault.load.unwrap_or(0)) {
+        if load.purpose == Purpose::PlugIn || (load.mode.global && load.outcome.is_ok()) {
+            let path = load.outcome.as_ref().map_or(&load.request, |opened| &run.process[opened.root].image.location);
+            statements.push(Statement::Open(path.clone(), load.mode.global));
+        }
     }
-    if fault.probe == Probe::File {
-        return vec![Statement::Open(failing.request.clone(), false)];
-    }
-    let objects = if fault.harm.is_failure() { &[] } else { &fault.involved[..] };
-    let involved: Vec<usize> = objects.iter().filter_map(|&object| run.load_of(object)).collect();
+    statements
+}
+
+/// The imports up to the fault, each followed by the loads that it cannot be relied on to make or to fail at.
+fn statements_of_python(context: &Context, run: &Run, fault: &Fault, failing: &Load) -> Vec<Statement> {
+    let mut statements = Vec::new();
     // A new process lacks what a running one has loaded.
-    let running = fault.involved.iter().filter_map(|&object| run.load_of(object)).map(|load| &run.loads[load]);
-    let running = running.filter(|load| load.purpose == Purpose::Running);
-    let mut statements: Vec<Statement> = running.map(|load| Statement::Open(load.request.clone(), false)).collect();
+    for load in fault.involved.iter().filter_map(|&object| run.load_of(object)).map(|index| &run.loads[index]) {
+        if load.purpose == Purpose::Running {
+            statements.push(Statement::Open(load.request.clone(), false));
+        }
+    }
     for (place, action) in run.actions.iter().enumerate().take(failing.action.map_or(0, |place| place + 1)) {
-        let loads = || run.loads.iter().enumerate().filter(|(_, load)| load.action == Some(place));
-        if failing.action != Some(place) && loads().any(|(_, load)| load.fate == Some(Fate::EndsImport)) {
+        let loads: Vec<usize> = (0..run.loads.len()).filter(|&index| run.loads[index].action == Some(place)).collect();
+        // An earlier import that fails for a reason of its own would stop the reproducer too early.
+        if failing.action != Some(place) && loads.iter().any(|&index| run.loads[index].fate == Some(Fate::EndsImport)) {
             continue;
         }
-        let module = action.module().filter(|module| environment.has_module(module));
-        statements.extend(module.map(|module| Statement::Import(module.to_owned())));
-        for (index, load) in loads().filter(|(_, load)| load.is_direct()) {
-            let is_direct = match fault.load == Some(index) && fault.harm.raises() {
-                true => (load.fate != Some(Fate::EndsImport) || load.is_on_use) && load.purpose != Purpose::Recipe,
-                false if load.purpose == Purpose::Root => load.outcome.is_ok() || fault.load == Some(index),
-                false => !load.is_sure && (fault.load == Some(index) || involved.contains(&index)),
-            };
-            let native = load.subject.map(|id| environment.native(id));
-            let module = native.filter(|native| {
-                native.is_module() && load.purpose != Purpose::Library && context.simulator.is_for_interpreter(native)
-            });
-            statements.extend(is_direct.then(|| match module.and_then(|native| native.module.clone()) {
-                Some(module) => Statement::Import(module),
-                None => match &load.searched {
-                    Some(name) => Statement::Find(name.to_string()),
-                    None => Statement::Open(load.request.clone(), load.mode.global),
-                },
-            }));
+        if let Some(module) = action.module().filter(|module| context.environment.has_module(module)) {
+            statements.push(Statement::Import(module.to_owned()));
+        }
+        for index in loads.into_iter().filter(|&index| run.loads[index].is_direct()) {
+            if needs_own_statement(run, fault, index) {
+                statements.push(statement_for(context, &run.loads[index]));
+            }
             if fault.load == Some(index) && fault.harm.is_failure() {
                 break;
             }
         }
     }
     text::distinct(statements)
+}
+
+/// Whether a reproducer must make a load itself, because the import before it would not show the fault.
+fn needs_own_statement(run: &Run, fault: &Fault, index: usize) -> bool {
+    let load = &run.loads[index];
+    let has_fault = fault.load == Some(index);
+    if has_fault && fault.harm.raises() {
+        let ends_import = load.fate == Some(Fate::EndsImport) && !load.is_on_use;
+        return !ends_import && load.purpose != Purpose::Recipe;
+    }
+    if load.purpose == Purpose::Root {
+        return has_fault || load.outcome.is_ok();
+    }
+    let is_involved =
+        !fault.harm.is_failure() && fault.involved.iter().any(|&object| run.load_of(object) == Some(index));
+    !load.is_sure && (has_fault || is_involved)
+}
+
+fn statement_for(context: &Context, load: &Load) -> Statement {
+    if let Some(native) = load.subject.map(|id| context.environment.native(id))
+        && let Some(module) = &native.module
+        && native.is_module()
+        && load.purpose != Purpose::Library
+        && context.simulator.is_for_interpreter(native)
+    {
+        return Statement::Import(module.clone());
+    }
+    match &load.searched {
+        Some(name) => Statement::Find(name.to_string()),
+        None => Statement::Open(load.request.clone(), load.mode.global),
+    }
 }
 
 fn excerpt(context: &Context, site: &Site, load: &Load) -> Option<Excerpt> {

@@ -21,7 +21,8 @@ pub fn refusal(environment: &Environment, rule: &'static SharedLibrary, scope: &
 
 /// The version of the library that a file is, or embeds.
 pub fn version(rule: &SharedLibrary, file: &ElfFile) -> Option<Version> {
-    let (variable, mut memory) = (file.export(Name::new(&rule.variable))?.value, file.memory()?);
+    let variable = file.export(Name::new(&rule.variable))?.value;
+    let mut memory = file.memory()?;
     let pointer = memory.relocated(variable..variable.checked_add(8)?)?;
     let text = memory.string(u64::from_le_bytes(*pointer.bytes.first_chunk()?))?;
     let number = Some(Version::parse(&text)?.major()).filter(|number| *number >= 10_000)?;

@@ -63,7 +63,8 @@ impl<'a> Survey<'a> {
 
     /// A file that the package's record does not list may be left from another release, so it stands alone.
     fn package(&self, id: PackageId) -> Refusals {
-        let (environment, package) = (self.environment, self.environment.package(id));
+        let environment = self.environment;
+        let package = self.environment.package(id);
         let listed: FxHashSet<&OsStr> = package.distribution.files.iter().map(|file| file.path.as_os_str()).collect();
         let mut extensions: Vec<(NativeId, &ElfFile)> = package
             .natives

@@ -95,7 +95,8 @@ fn build_folder_around<'p>(context: &Context, file: &'p Path) -> Option<&'p Path
 }
 
 fn judge(context: &Context, native: &Native, file: &ElfFile) -> Option<Fault> {
-    let (package, location) = (context.environment.package(native.package), &native.location);
+    let package = context.environment.package(native.package);
+    let location = &native.location;
     let list = file.dynamic.search_list()?.to_string_lossy();
     // CMake pads the list with empty entries, to have room for the install path.
     let is_local = |entry: &&str| {
@@ -150,7 +151,8 @@ fn is_interpreters(context: &Context, entry: &str) -> bool {
 /// Whether the build system adds an entry only for as long as the file is used where it was built.
 fn is_for_editing(context: &Context, native: &Native, entry: &str) -> bool {
     let environment = context.environment;
-    let (files, package) = (&environment.files, environment.package(native.package));
+    let files = &environment.files;
+    let package = environment.package(native.package);
     let is_in_build_folder = build_folder_around(context, &native.path).is_some();
     if environment.interpreter.is_none() {
         return is_in_build_folder;

@@ -34,7 +34,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn detect(context: &Context, run: &Run, load: usize) -> Vec<Fault> {
-    let (load, process) = (&run.loads[load], &run.process);
+    let load = &run.loads[load];
+    let process = &run.process;
     let (Ok(opened), Some(id)) = (&load.outcome, load.subject) else { return Vec::new() };
     let user = context.environment.native(id);
     if !load.starts(user) || !context.simulator.is_for_interpreter(user) {
@@ -65,7 +66,8 @@ fn is_built_for_old(context: &Context, user: &Native, provider: PackageId) -> bo
 
 /// `refusals` are of one provider, and there is at least one.
 fn fault(context: &Context, run: &Run, object: ObjectId, user: &Native, refusals: &[&Refusal]) -> Fault {
-    let (environment, Refusal { provider, mismatch, .. }) = (context.environment, refusals[0]);
+    let environment = context.environment;
+    let Refusal { provider, mismatch, .. } = refusals[0];
     let name = &environment.package(*provider).distribution.name;
     let cause = Cause::CApi(name.clone(), context.identity(&user.location));
     let message = format!("{} {}", context.describe(&user.location), complaint(mismatch, &context.label(*provider)));

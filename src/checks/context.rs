@@ -17,12 +17,12 @@ use crate::text;
 
 /// The newest symbol versions that the user's own files may need.
 #[derive(Clone, Default)]
-pub struct Limits {
+pub struct VersionLimits {
     pub glibc: Option<Version>,
     pub glibcxx: Option<Version>,
 }
 
-/// Who answers for a file fitting the others of the same home.
+/// Who has made sure that some files work together. Two files of one home are never tried against each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Home {
     Package(PackageId),
@@ -39,11 +39,11 @@ pub struct Context<'a> {
     pub simulator: &'a Simulator<'a>,
     pub cuda: &'a Inventory<'a>,
     pub deployment: &'a Deployment,
-    pub limits: &'a Limits,
+    pub limits: &'a VersionLimits,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(simulator: &'a Simulator<'a>, deployment: &'a Deployment, limits: &'a Limits) -> Self {
+    pub fn new(simulator: &'a Simulator<'a>, deployment: &'a Deployment, limits: &'a VersionLimits) -> Self {
         Self { environment: simulator.environment, simulator, cuda: &simulator.cuda, deployment, limits }
     }
 

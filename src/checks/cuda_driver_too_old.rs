@@ -35,9 +35,11 @@ fn detect(context: &Context, run: &Run) -> Vec<Fault> {
 }
 
 fn refused_compat(context: &Context, run: &Run) -> Option<Fault> {
-    let (process, soname) = (&run.process, &knowledge::cuda().driver.soname);
+    let process = &run.process;
+    let soname = &knowledge::cuda().driver.soname;
     let (compat, refusal) = context.deployment.refused_compat(process)?;
-    let (library, loaded) = (compat.library.as_ref()?, process.named(soname));
+    let library = compat.library.as_ref()?;
+    let loaded = process.named(soname);
     let runtimes = context.simulator.having(process, |traits| traits.cuda_family.is_some_and(Family::is_runtime));
     let holder = || process.ids().find(|&object| context.simulator.holds_cuda_runtime(&process[object].image));
     let user = loaded.or(runtimes.first().copied()).or_else(holder)?;
@@ -73,7 +75,9 @@ fn refused_compat(context: &Context, run: &Run) -> Option<Fault> {
 
 /// The runtimes of a process that refuse the driver.
 pub(super) fn below_floor(context: &Context, run: &Run) -> Vec<Fault> {
-    let (environment, process, toolkit) = (context.environment, &run.process, &knowledge::cuda().toolkit);
+    let environment = context.environment;
+    let process = &run.process;
+    let toolkit = &knowledge::cuda().toolkit;
     let Some(driver) = context.deployment.driver(process) else { return Vec::new() };
     let report = |object: ObjectId| {
         let image = &process[object].image;
@@ -147,7 +151,8 @@ fn short(release: &Version) -> String {
 
 /// Python code that starts a CUDA runtime, and fails if that gives this status.
 pub(super) fn first_call(context: &Context, runtime: &Image, status: u64) -> Probe {
-    let (library, call) = (python_path(context.environment, &runtime.location), &knowledge::cuda().runtime.first_call);
+    let library = python_path(context.environment, &runtime.location);
+    let call = &knowledge::cuda().runtime.first_call;
     Probe::Code(format!(
         "import ctypes; assert \
          ctypes.CDLL({library}).{call}(ctypes.byref(ctypes.c_int())) != {status}, \"CUDA \

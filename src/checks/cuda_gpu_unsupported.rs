@@ -33,7 +33,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, gpus) = (&run.process, &context.deployment.gpus);
+    let process = &run.process;
+    let gpus = &context.deployment.gpus;
     let mut driver = context.deployment.driver(process);
     if gpus.is_empty() && driver.as_ref().is_none_or(|driver| !driver.is_older_than(&knowledge::cuda().toolkit.zstd)) {
         return Vec::new();
@@ -116,7 +117,8 @@ fn lack(gpu: &Gpu, code: &[GpuCode], driver: Option<&Driver>) -> Option<Lack> {
 
 /// The driver takes machine code where there is some. Small pieces stay uncompressed, so any one piece counts.
 fn unreadable(code: &[&GpuCode], driver: &Driver) -> Option<Lack> {
-    let (least, needs_ptx) = (&knowledge::cuda().toolkit.zstd, code.iter().all(|code| code.is_ptx));
+    let least = &knowledge::cuda().toolkit.zstd;
+    let needs_ptx = code.iter().all(|code| code.is_ptx);
     let is_unreadable = driver.is_older_than(least) && code.iter().any(|code| code.is_zstd && code.is_ptx == needs_ptx);
     is_unreadable.then(|| Lack {
         is_certain: false,

@@ -18,7 +18,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
-    let (simulator, first_call) = (context.simulator, &knowledge::cuda().runtime.first_call);
+    let simulator = context.simulator;
+    let first_call = &knowledge::cuda().runtime.first_call;
     let forwarders = run
         .made_global()
         .filter(|image| simulator.traits(image).cuda_family.is_none() && image.file.defines(first_call));
@@ -28,7 +29,9 @@ fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (environment, process, facts) = (context.environment, &run.process, knowledge::cuda());
+    let environment = context.environment;
+    let process = &run.process;
+    let facts = knowledge::cuda();
     let report = |user: ObjectId| {
         let traits = |object: ObjectId| context.simulator.traits(&process[object].image);
         let runtime = process

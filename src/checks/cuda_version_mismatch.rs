@@ -58,7 +58,8 @@ fn library(context: &Context, process: &Process, object: ObjectId) -> String {
 
 /// A fault that the release of one loaded library causes, with the cure that fits where it came from.
 fn wrong_release(context: &Context, process: &Process, culprit: ObjectId, harm: Harm, message: String) -> Fault {
-    let (environment, image) = (context.environment, &process[culprit].image);
+    let environment = context.environment;
+    let image = &process[culprit].image;
     let family = context.simulator.traits(image).cuda_family.map_or("CUDA", |family| &family.name);
     let fault = Fault::new(&RULE, harm, Cause::Release(family.to_owned()), message);
     if let Some(entry) = context.path_entry(process, culprit) {
@@ -118,7 +119,8 @@ fn lacks_symbols(context: &Context, failed: &Failed) -> Vec<Fault> {
 }
 
 fn other_major(context: &Context, failed: &Failed) -> Vec<Fault> {
-    let (environment, process) = (context.environment, &failed.failure.process);
+    let environment = context.environment;
+    let process = &failed.failure.process;
     let other_copy = |name: &str| {
         let wanted = text::family_name(name);
         let is_other = |other: &str| {
@@ -207,7 +209,8 @@ fn mixed_parts(context: &Context, run: &Run) -> Vec<Fault> {
 
 /// A framework that compares a loaded library's release with its own expectation.
 fn demands(context: &Context, run: &Run) -> Vec<Fault> {
-    let (environment, process) = (context.environment, &run.process);
+    let environment = context.environment;
+    let process = &run.process;
     let report = |demand: &knowledge::Demand| {
         let load = run.loads.iter().position(|load| {
             load.outcome.is_ok() && load.subject.is_some_and(|id| environment.native(id).top == demand.package)
@@ -249,10 +252,8 @@ fn demands(context: &Context, run: &Run) -> Vec<Fault> {
 fn companions(context: &Context) -> Vec<Fault> {
     let environment = context.environment;
     let report = |rule: &knowledge::Companion| {
-        let (own, base) = (
-            context.cuda.build(&rule.package).filter(|build| is_release(context, build, &rule.versions))?,
-            context.cuda.build(&rule.of)?,
-        );
+        let own = context.cuda.build(&rule.package).filter(|build| is_release(context, build, &rule.versions))?;
+        let base = context.cuda.build(&rule.of)?;
         let knows_minors = own.cuda.numbers().len() > 1 && base.cuda.numbers().len() > 1;
         let differ = own.cuda.major() != base.cuda.major()
             || (rule.same_minor && knows_minors && own.cuda.minor() != base.cuda.minor());

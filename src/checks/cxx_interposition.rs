@@ -40,7 +40,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
-    let (simulator, process) = (context.simulator, &run.process);
+    let simulator = context.simulator;
+    let process = &run.process;
     let global = run.made_global().filter(|image| simulator.traits(image).has_regex);
     let mut claims: Vec<Claim> = global.map(|_| Claim::new("regex", Stance::Offers)).collect();
     for image in run.added_images() {
@@ -58,12 +59,14 @@ fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 fn regex(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, facts) = (&run.process, &knowledge::cxx().regex);
+    let process = &run.process;
+    let facts = &knowledge::cxx().regex;
     let holders = context.simulator.having(process, |traits| traits.has_regex);
     let is_new_abi = |object: ObjectId| {
         let uses =
             |question, abi| context.simulator.ask_once(question, &process[object].image, |file| uses_abi(file, abi));
-        let (new, old) = (uses("regex of the new ABI", &facts.new_abi), uses("regex of the old ABI", &facts.old_abi));
+        let new = uses("regex of the new ABI", &facts.new_abi);
+        let old = uses("regex of the old ABI", &facts.old_abi);
         (new != old).then_some(new)
     };
     let report = |&user: &ObjectId| {

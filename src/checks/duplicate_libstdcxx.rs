@@ -29,7 +29,8 @@ pub const RULE: Rule = Rule {
 
 /// Every runtime that a process sets up meets each private one, in both orders.
 fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
-    let (process, mut claims) = (&run.process, Vec::new());
+    let process = &run.process;
+    let mut claims = Vec::new();
     for runtime in context.simulator.having(process, |traits| traits.is_runtime) {
         let image = &process[runtime].image;
         if starter(context, process, runtime).is_some_and(|starter| starter.position() >= process.start_up_count) {
@@ -49,7 +50,8 @@ fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, facts) = (&run.process, &knowledge::cxx().runtime);
+    let process = &run.process;
+    let facts = &knowledge::cxx().runtime;
     let runtimes = context.simulator.having(process, |traits| traits.is_runtime);
     if runtimes.len() < 2 {
         return Vec::new();
@@ -72,7 +74,8 @@ fn detect(context: &Context, run: &Run) -> Vec<Fault> {
 
 /// The object whose load makes a runtime set up its locale. Loaded is not the same as set up.
 fn starter(context: &Context, process: &Process, runtime: ObjectId) -> Option<ObjectId> {
-    let (facts, image) = (&knowledge::cxx().runtime, &process[runtime].image);
+    let facts = &knowledge::cxx().runtime;
+    let image = &process[runtime].image;
     if !context.simulator.traits(image).is_shared_runtime || image.file.defines(&facts.self_starting) {
         return Some(runtime);
     }
@@ -84,7 +87,8 @@ fn starter(context: &Context, process: &Process, runtime: ObjectId) -> Option<Ob
 }
 
 fn fault(context: &Context, run: &Run, first: ObjectId, second: ObjectId) -> Fault {
-    let (process, facts) = (&run.process, &knowledge::cxx().runtime);
+    let process = &run.process;
+    let facts = &knowledge::cxx().runtime;
     let is_shared = |object: ObjectId| context.simulator.traits(&process[object].image).is_shared_runtime;
     let (leaker, other) = if is_shared(second) { (first, second) } else { (second, first) };
     let image = &process[leaker].image;

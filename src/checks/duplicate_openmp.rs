@@ -26,7 +26,8 @@ fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, marker) = (&run.process, &knowledge::cxx().openmp.marker);
+    let process = &run.process;
+    let marker = &knowledge::cxx().openmp.marker;
     let runtimes = context.simulator.having(process, |traits| traits.is_openmp);
     let Some((&first, others)) = runtimes.split_first() else { return Vec::new() };
     // A runtime behind a global one is never called: its users bind to the first.

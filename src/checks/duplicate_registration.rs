@@ -68,10 +68,12 @@ impl KeyReader for Registry {
 }
 
 fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
-    let (process, mut claims) = (&run.process, Vec::new());
+    let process = &run.process;
+    let mut claims = Vec::new();
     for Meeting { registry, instance, members } in meetings(context, process) {
         for image in members.iter().map(|&member| &*process[member].image) {
-            let (name, keys) = (&registry.name, |side| Stance::Keys { image, side, reader: registry });
+            let name = &registry.name;
+            let keys = |side| Stance::Keys { image, side, reader: registry };
             match &instance {
                 Instance::Named(id) => claims.push(Claim::new((name, id), keys(Side::Both))),
                 Instance::In(holder) => {
@@ -162,7 +164,8 @@ fn instance(process: &Process, object: ObjectId, membership: &Membership) -> Opt
 }
 
 fn clashes<'m>(context: &Context, process: &Process, meeting: &'m Meeting) -> Vec<Clash<'m>> {
-    let (registry, sharing) = (meeting.registry, context.simulator.sharing());
+    let registry = meeting.registry;
+    let sharing = context.simulator.sharing();
     // A package may ship several builds of one module, and load one. And a module that links another uses its types.
     let are_rivals = |first: ObjectId, second: ObjectId| {
         let is_linked = || process.closure(second).contains(&first) || process.closure(first).contains(&second);
@@ -225,7 +228,9 @@ fn is_of(context: &Context, image: &Image, releases: &Releases) -> bool {
 }
 
 fn fault(context: &Context, run: &Run, clash: &Clash, harm: Harm) -> Fault {
-    let (process, registry, keys) = (&run.process, clash.meeting.registry, &clash.keys);
+    let process = &run.process;
+    let registry = clash.meeting.registry;
+    let keys = &clash.keys;
     let locations = clash.objects.map(|object| &process[object].image.location);
     let what = match registry.keys {
         KeySource::Copy => format!("their {}s", registry.noun),
@@ -244,6 +249,8 @@ fn fault(context: &Context, run: &Run, clash: &Clash, harm: Harm) -> Fault {
     let verb = if harm == Harm::Latent { "may both register" } else { "both register" };
     let message = format!("{first} and {second} {verb} {what} with one {}", registry.name);
     let cause = Cause::contest(&registry.name, locations.map(|location| context.identity(location)));
+    // A file of no distribution stays as it was built, so another build of the other side could only break it.
+    let are_replaceable = locations.iter().all(|location| context.distribution(location).is_some());
     let mut fault = Fault::new(&RULE, harm, cause, message)
         .involving(process, clash.objects)
         .symbols(keys)
@@ -253,7 +260,7 @@ fn fault(context: &Context, run: &Run, clash: &Clash, harm: Harm) -> Fault {
             Instance::In(holder) => format!("Both reach the registry in {}.", context.object(process, *holder)),
         })
         .symptom(&registry.symptom)
-        .cures(context.other_builds(locations))
+        .cures(if are_replaceable { context.other_builds(locations) } else { Vec::new() })
         .advice(match locations.iter().all(|location| context.environment.is_self_built(location)) {
             true => format!("compile the source that registers {what} into only one of them"),
             false => "keep them in separate processes".to_owned(),

@@ -52,7 +52,8 @@ fn exported(context: &Context, native: &Native, file: &ElfFile) -> Vec<Fault> {
             continue;
         }
         names.sort_by_key(|name| (!is_mark(name), name.len(), *name));
-        let (location, first) = (&native.location, text::demangled(&String::from_utf8_lossy(names[0])));
+        let location = &native.location;
+        let first = text::demangled(&String::from_utf8_lossy(names[0]));
         let message = format!("{} exports a statically linked {library}", context.describe(location));
         let cause = Cause::Copy(library.to_owned(), context.identity(location));
         let fault = Fault::new(&RULE, Harm::Unportable, cause, message)

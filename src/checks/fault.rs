@@ -31,7 +31,7 @@ pub enum Harm {
     Corruption,
     /// A framework checks its CUDA libraries, the driver or the GPU, and raises.
     Rejection,
-    /// It checks the same, and goes on without the GPU.
+    /// A framework makes such a check, and goes on without the GPU.
     LostBackEnd,
     /// The loads succeed. Whether harm follows depends on use, or on a machine, that cannot be seen.
     Latent,
@@ -39,7 +39,7 @@ pub enum Harm {
     Overridable,
     /// The user's own file works here, and is likely to fail elsewhere.
     Unportable,
-    /// The same, in a wheel that is not meant for other machines.
+    /// The user's own file would fail elsewhere, but its wheel is not meant for other machines.
     Unshipped,
     /// The user's own file needs more than the user allows.
     AboveLimit,
@@ -56,7 +56,7 @@ pub enum Probe {
     File,
     /// This Python code shows it, after the imports.
     Code(String),
-    /// It needs hardware, or use that cannot be seen.
+    /// Nothing shows it without hardware, or without use that cannot be seen.
     None,
 }
 
@@ -66,7 +66,7 @@ pub enum Probe {
 pub enum Cure {
     /// What the user can do, and no command does.
     Advice(String),
-    /// The same with its command, which is quoted already.
+    /// What the user can do, and the command for it, which is quoted already.
     Run(String, String),
     /// How a file should be built. That is for its maintainers, unless it is the user's own.
     Rebuild(PathBuf, String),
@@ -174,7 +174,7 @@ pub struct Fault {
     pub symbols: Vec<String>,
     /// The symbols and versions that the loader did not find.
     pub lacking: Vec<String>,
-    /// Those in the first [`MOST_ERRORS`] errors, which are all that a baseline without `has_all_symbols` holds.
+    /// The symbols and versions in the first [`MOST_ERRORS`] errors, which are all that a baseline without `has_all_symbols` holds.
     pub first_lacking: Vec<String>,
     /// Packages that are at fault besides the owners of the objects.
     pub packages: Vec<PackageId>,

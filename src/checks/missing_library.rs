@@ -4,7 +4,7 @@ use super::Signature::{Hint, Message};
 use super::{Cause, Change, Context, Cure, Detector, Edit, Failed, Fault, Harm, Probe, Rule};
 use crate::files::Gap;
 use crate::knowledge::{self, Role};
-use crate::loader::{Candidate, LoadError, ObjectId};
+use crate::loader::{Candidate, Image, LoadError, ObjectId};
 use crate::python::PackageId;
 use crate::python::requirement::Requirement;
 use crate::scenario::{Fate, Purpose};
@@ -34,144 +34,219 @@ pub const RULE: Rule = Rule {
 };
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
-    let process = &failed.failure.process;
     let Some((requester, _)) = failed.missing().next() else { return Vec::new() };
-    if requester.is_none() && failed.load.purpose == Purpose::Import && failed.load.subject.is_none() {
-        return vec![standard_extension(context, &failed.load.request)];
+    vec![match (requester, failed.load.purpose) {
+        (None, Purpose::Import) if failed.load.subject.is_none() => standard_extension(context, &failed.load.request),
+        (None, Purpose::PlugIn) => absent_plug_in(context, failed),
+        _ => Missing::of(context, failed, requester).fault(),
+    }]
+}
+
+/// The libraries that one load has not found.
+struct Missing<'a> {
+    context: &'a Context<'a>,
+    failed: &'a Failed<'a>,
+    /// The object that lists the first of them as needed. `None` if that is opened by name.
+    requester: Option<ObjectId>,
+    /// The requester, or else the object that opens the library on first use. `None` if Python code opens it.
+    user: Option<ObjectId>,
+    /// The names that Python code has tried for the library, the likeliest first.
+    tried: Vec<String>,
+    /// The libraries as they were asked for, and their file names.
+    names: Vec<String>,
+    file_names: Vec<String>,
+}
+
+impl<'a> Missing<'a> {
+    fn of(context: &'a Context<'a>, failed: &'a Failed<'a>, requester: Option<ObjectId>) -> Self {
+        let user = requester.or(failed.load.opener());
+        let is_opened_by_python = user.is_none() && failed.load.purpose == Purpose::Library;
+        let tried = if is_opened_by_python { tried_names(failed) } else { Vec::new() };
+        let names = match tried.first() {
+            Some(likeliest) => vec![likeliest.clone()],
+            None => text::distinct(failed.missing().map(|(_, name)| name)),
+        };
+        let file_names = names.iter().map(|name| text::file_name(Path::new(name)).into_owned()).collect();
+        Self { context, failed, requester, user, tried, names, file_names }
     }
-    if requester.is_none() && failed.load.purpose == Purpose::PlugIn {
-        return vec![absent_plug_in(context, failed)];
+
+    fn fault(&self) -> Fault {
+        let Self { context, failed, .. } = self;
+        let mut fault = Fault::new(&RULE, Harm::Absence, Cause::Library(String::new()), self.message())
+            .involving(&failed.failure.process, self.user)
+            .naming(&self.names);
+        fault.causes = self.file_names.iter().map(|name| Cause::Library(text::unhashed(name))).collect();
+        self.add_other_names(&mut fault);
+        self.add_owner(&mut fault);
+        self.add_deferred(&mut fault);
+        let mut folders = Vec::new();
+        for name in &self.file_names {
+            self.add_cause(&mut fault, name, &mut folders);
+        }
+        fault.cures.extend(searches_within_tree(context, failed));
+        if fault.cures.iter().any(|cure| matches!(cure, Cure::Provide(_))) {
+            self.add_later_names(&mut fault);
+            fault.cures.extend(self.bundler().map(Cure::Headless));
+        }
+        self.add_remarks(&mut fault);
+        fault.trying((!folders.is_empty()).then(|| Change::AddPath(text::distinct(folders))))
     }
-    let user = requester.or(failed.load.opener());
-    let tried =
-        if user.is_none() && failed.load.purpose == Purpose::Library { tried_names(failed) } else { Vec::new() };
-    let names =
-        if tried.is_empty() { text::distinct(failed.missing().map(|(_, name)| name)) } else { tried[..1].to_vec() };
-    let shown: Vec<String> = names.iter().map(|name| text::file_name(Path::new(name)).into_owned()).collect();
-    // Where several objects lack something, only the file that brings them all can be said to need it all.
-    let has_one_user = failed.missing().all(|(other, _)| other == requester);
-    let named = if has_one_user { user } else { Some(ObjectId::at(failed.failure.first_added)) };
-    let importer = if user.is_none() { failed.load.importer } else { None };
-    let message = format!(
-        "{} {} {}, which {} not found",
-        match (named, importer) {
-            (Some(user), _) => context.object(process, user),
+
+    /// The package whose Python code opens the library.
+    fn importer(&self) -> Option<PackageId> {
+        self.failed.load.importer.filter(|_| self.user.is_none())
+    }
+
+    fn user_image(&self) -> Option<&Image> {
+        Some(&self.failed.failure.process[self.user?].image)
+    }
+
+    /// The distribution of the object that wants the library.
+    fn bundler(&self) -> Option<PackageId> {
+        self.context.distribution(&self.user_image()?.location)
+    }
+
+    fn message(&self) -> String {
+        let Self { context, failed, .. } = self;
+        // Where several objects lack something, only the file that brings them all can be said to need it all.
+        let has_one_user = failed.missing().all(|(other, _)| other == self.requester);
+        let named = if has_one_user { self.user } else { Some(ObjectId::at(failed.failure.first_added)) };
+        let subject = match (named, self.importer()) {
+            (Some(user), _) => context.object(&failed.failure.process, user),
             (None, Some(package)) => context.label(package),
             (None, None) if failed.load.site.is_some() => "the script".to_owned(),
             (None, None) => "the program".to_owned(),
-        },
-        if requester.is_some() { "needs" } else { "opens" },
-        text::list(&shown, 4),
-        if names.len() == 1 { "is" } else { "are" },
-    );
-    let mut fault = Fault::new(&RULE, Harm::Absence, Cause::Library(String::new()), message)
-        .involving(process, user)
-        .naming(&names);
-    fault.causes = shown.iter().map(|name| Cause::Library(text::unhashed(name))).collect();
-    if let [first, others @ ..] = &tried[..]
-        && !others.is_empty()
-    {
-        let is_plausible = |name: &&String| knowledge::python().is_linux_library(name) && !name.starts_with("liblib");
-        let others: Vec<&String> = others.iter().filter(is_plausible).collect();
-        fault.details.extend((!others.is_empty()).then(|| format!("It also tries {}.", text::list(&others, 6))));
-        fault = fault.symptom(format!("{first}: cannot open shared object file, or the package's own words for that"));
+        };
+        let verb = if self.requester.is_some() { "needs" } else { "opens" };
+        let is = if self.names.len() == 1 { "is" } else { "are" };
+        format!("{subject} {verb} {}, which {is} not found", text::list(&self.file_names, 4))
     }
-    let owner = user.map(|user| context.identity(&process[user].image.location));
-    let owner = owner.or(importer.map(|package| context.environment.package(package).distribution.name.clone()));
-    fault.variant_of = owner.map(|owner| (owner, text::family_name(&shown[0])));
-    fault.packages.extend(importer.filter(|&package| context.environment.package(package).is_installed));
-    if let Purpose::Deferred(rule, opener) = failed.load.purpose {
+
+    fn add_other_names(&self, fault: &mut Fault) {
+        let Some((first, others)) = self.tried.split_first().filter(|(_, others)| !others.is_empty()) else { return };
+        let mut others = others.to_vec();
+        others.retain(|name| knowledge::python().is_linux_library(name) && !name.starts_with("liblib"));
+        if !others.is_empty() {
+            fault.details.push(format!("It also tries {}.", text::list(&others, 6)));
+        }
+        fault.symptom = Some(format!("{first}: cannot open shared object file, or the package's own words for that"));
+    }
+
+    fn add_owner(&self, fault: &mut Fault) {
+        let environment = self.context.environment;
+        let owner = match (self.user_image(), self.importer()) {
+            (Some(image), _) => Some(self.context.identity(&image.location)),
+            (None, importer) => importer.map(|package| environment.package(package).distribution.name.clone()),
+        };
+        fault.variant_of = owner.map(|owner| (owner, text::family_name(&self.file_names[0])));
+        fault.packages.extend(self.importer().filter(|&package| environment.package(package).is_installed));
+    }
+
+    /// Adds what `rules/` says of a library that compiled code opens on first use.
+    fn add_deferred(&self, fault: &mut Fault) {
+        let Purpose::Deferred(deferred, opener) = self.failed.load.purpose else { return };
         // All the parts that one library opens are missing for one reason.
-        fault.causes.push(Cause::OpenedBy(text::family_name(&process[opener].image.name())));
-        fault.cures.extend(rule.advice.clone().map(Cure::Advice));
-        if rule.role == Role::BackEnd {
-            fault.changes.extend(
-                context
-                    .cuda
-                    .builds()
-                    .iter()
-                    .filter(|build| !build.framework.falls_back)
-                    .map(|build| Change::ImportFirst(build.top.clone())),
-            );
+        fault.causes.push(Cause::OpenedBy(text::family_name(&self.failed.failure.process[opener].image.name())));
+        fault.cures.extend(deferred.advice.clone().map(Cure::Advice));
+        if deferred.role == Role::BackEnd {
+            // A framework that cannot do without CUDA loads its libraries when it is imported.
+            let builds = self.context.cuda.builds();
+            let frameworks = builds.iter().filter(|build| !build.framework.falls_back);
+            fault.changes.extend(frameworks.map(|build| Change::ImportFirst(build.top.clone())));
         }
     }
-    let bundler = user.and_then(|user| context.distribution(&process[user].image.location));
-    let mut folders = Vec::new();
-    for name in &shown {
+
+    /// Says why one library is missing, and what cures that. `folders` gathers the folders that hold an unsearched copy.
+    fn add_cause(&self, fault: &mut Fault, name: &str, folders: &mut Vec<PathBuf>) {
+        let Self { context, failed, user, .. } = *self;
         if let Some((package, path)) = recorded_but_absent(context, name) {
             fault.packages.push(package);
-            fault = fault.detail(format!(
-                "{} lists {}, but the file is gone. Uninstalling a distribution that shared the \
-                 path removes it for both.",
+            fault.details.push(format!(
+                "{} lists {}, but the file is gone. Uninstalling a distribution that shared the path removes it for both.",
                 context.label(package),
                 context.short(&path)
             ));
             fault.cures.push(Cure::Reinstall(package));
         } else if let Some((wanted, installed)) = user.and_then(|user| wrong_release(context, failed, user, name)) {
-            let cure = Cure::Pin(installed, wanted.specifier.clone());
+            let Requirement { name, specifier, .. } = wanted;
+            let cure = Cure::Pin(installed, specifier.clone());
             if !fault.cures.contains(&cure) {
-                let (name, specifier, label) = (&wanted.name, &wanted.specifier, context.label(installed));
+                let label = context.label(installed);
                 fault.packages.push(installed);
-                fault = fault.detail(format!("Its package requires {name}{specifier}, but {label} is installed."));
+                fault.details.push(format!("Its package requires {name}{specifier}, but {label} is installed."));
                 fault.cures.push(cure);
             }
         } else if let Some((specifier, installed)) =
             user.and_then(|user| other_conda_release(context, failed, user, name))
         {
-            fault.packages.push(installed);
             let label = context.label(installed);
-            fault =
-                fault.detail(format!("Its package depends on {label}, which has that library under another SONAME."));
+            fault.packages.push(installed);
+            fault.details.push(format!("Its package depends on {label}, which has that library under another SONAME."));
             fault.cures.extend((!specifier.is_empty()).then(|| Cure::Pin(installed, specifier)));
-            fault.cures.extend(bundler.map(Cure::Upgrade));
+            fault.cures.extend(self.bundler().map(Cure::Upgrade));
         } else if let Some(copy) = unsearched_copy(context, failed, name) {
             if folders.is_empty() {
-                fault = fault.detail(format!("There is a copy at {}, where nothing searches.", context.short(&copy)));
-                let needer = requester.map(|requester| &process[requester].image);
-                let needer = needer.filter(|needer| !context.environment.is_self_built(&needer.location));
-                fault.cures.extend(needer.map(|needer| {
-                    let how = format!("link {} with a RUNPATH that leads to {name}", needer.name());
-                    match context.origin_path(&needer.location, &copy) {
-                        Some(path) => Cure::Build(needer.location.clone(), Edit::SearchPath(path)),
-                        None => Cure::Rebuild(needer.location.clone(), how),
-                    }
-                }));
+                fault.details.push(format!("There is a copy at {}, where nothing searches.", context.short(&copy)));
+                fault.cures.extend(self.search_path_to(name, &copy));
             }
             folders.extend(copy.parent().map(Path::to_owned));
-        } else if let Some(package) = bundler
-            && text::unhashed(name) != *name
-        {
+        } else if let Some(package) = self.bundler().filter(|_| text::unhashed(name) != name) {
             // Only the wheel that gave a library a hashed name has it.
             fault.cures.push(Cure::Reinstall(package));
         } else {
-            fault.cures.push(Cure::Provide(name.clone()));
+            fault.cures.push(Cure::Provide(name.to_owned()));
             // A library that no package is known to have may be one of the machine that built the wheel.
-            fault.cures.extend(bundler.filter(|_| requester.is_some() && !is_known(name)).map(Cure::Upgrade));
+            if self.requester.is_some() && !is_known(name) {
+                fault.cures.extend(self.bundler().map(Cure::Upgrade));
+            }
         }
     }
-    fault.cures.extend(searches_within_tree(context, failed));
-    if fault.cures.iter().any(|cure| matches!(cure, Cure::Provide(_))) {
-        let later = if tried.is_empty() { Vec::new() } else { named_later(context, failed, &tried) };
+
+    /// How the requester would have to be built to find a copy. `searches_within_tree` has this for the files of a tree.
+    fn search_path_to(&self, name: &str, copy: &Path) -> Option<Cure> {
+        let needer = &self.failed.failure.process[self.requester?].image;
+        if self.context.environment.is_self_built(&needer.location) {
+            return None;
+        }
+        let location = needer.location.clone();
+        Some(match self.context.origin_path(&location, copy) {
+            Some(path) => Cure::Build(location, Edit::SearchPath(path)),
+            None => Cure::Rebuild(location, format!("link {} with a RUNPATH that leads to {name}", needer.name())),
+        })
+    }
+
+    /// A wrapper stops at its first missing library, and would stop at the next one after that is installed.
+    fn add_later_names(&self, fault: &mut Fault) {
+        if self.tried.is_empty() {
+            return;
+        }
+        let later = named_later(self.context, self.failed, &self.tried);
         if !later.is_empty() {
-            fault = fault.detail(format!("The same file goes on to name {}, also not found.", text::list(&later, 6)));
+            fault.details.push(format!("The same file goes on to name {}, also not found.", text::list(&later, 6)));
             fault.cures.extend(later.into_iter().map(Cure::Provide));
         }
-        fault.cures.extend(bundler.map(Cure::Headless));
     }
-    for error in &failed.failure.errors {
-        if let LoadError::MissingLibrary { foreign, .. } = error {
-            fault.details.extend(foreign.first().map(|(path, platform)| {
-                format!("The search passed over {}, which is built for {platform}.", path.display())
-            }));
+
+    fn add_remarks(&self, fault: &mut Fault) {
+        for error in &self.failed.failure.errors {
+            if let LoadError::MissingLibrary { foreign, .. } = error
+                && let Some((path, platform)) = foreign.first()
+            {
+                fault
+                    .details
+                    .push(format!("The search passed over {}, which is built for {platform}.", path.display()));
+            }
+        }
+        if let Some(package) = absent_holder(self.context, &self.file_names) {
+            fault
+                .details
+                .push(format!("{package} is not installed, so an import may stop earlier, with ModuleNotFoundError."));
+            fault.probe = Probe::File;
+        }
+        if let Some(entry) = self.user_image().and_then(|image| stale_entry(self.context, &image.file)) {
+            fault.details.push(format!("Its search path names {entry}, which does not exist."));
         }
     }
-    if let Some(package) = absent_holder(context, &shown) {
-        let detail = format!("{package} is not installed, so an import may stop earlier, with ModuleNotFoundError.");
-        fault = fault.detail(detail).probe(Probe::File);
-    }
-    let stale = user.and_then(|user| stale_entry(context, &process[user].image.file));
-    fault.details.extend(stale.map(|entry| format!("Its search path names {entry}, which does not exist.")));
-    vec![fault.trying((!folders.is_empty()).then(|| Change::AddPath(text::distinct(folders))))]
 }
 
 /// A library that a program names, and that its search does not find.
@@ -235,7 +310,7 @@ fn standard_extension(context: &Context, file: &Path) -> Fault {
 
 /// The names under which code looks for one library, the most telling first: a SONAME, then a name for the linker.
 fn tried_names(failed: &Failed) -> Vec<String> {
-    let loads = failed.run.alternatives(failed.index).0.into_iter().map(|index| &failed.run.loads[index]);
+    let loads = failed.run.alternatives(failed.index).failed.into_iter().map(|index| &failed.run.loads[index]);
     let mut loads: Vec<_> = loads.filter(|load| load.is_absent()).collect();
     let is_known = |name: &str| knowledge::system().holding(name).is_some();
     loads.sort_by_cached_key(|load| {
@@ -290,7 +365,8 @@ fn wrong_release<'a>(
     user: ObjectId,
     name: &str,
 ) -> Option<(&'a Requirement, PackageId)> {
-    let (environment, family) = (context.environment, text::family_name(name));
+    let environment = context.environment;
+    let family = text::family_name(name);
     let is_other_release = |name_there: String| name_there != name && text::family_name(&name_there) == family;
     let user = context.distribution(&failed.failure.process[user].image.location)?;
     environment.violations(user).find(|&(_, installed)| {
@@ -301,12 +377,14 @@ fn wrong_release<'a>(
 /// A conda package that the user's depends on, and that has another release of the library. The specifier is that of the
 /// dependency, unless the installed release meets it.
 fn other_conda_release(context: &Context, failed: &Failed, user: ObjectId, name: &str) -> Option<(String, PackageId)> {
-    let (environment, family) = (context.environment, text::family_name(name));
+    let environment = context.environment;
+    let family = text::family_name(name);
     let owners = environment.owners(&failed.failure.process[user].image.location);
     let mut depends = owners.flat_map(|owner| &environment.package(owner).distribution.depends);
     depends.find_map(|line| {
         let mut words = line.split_whitespace();
-        let (wanted, specifier) = (words.next()?, words.next().unwrap_or_default());
+        let wanted = words.next()?;
+        let specifier = words.next().unwrap_or_default();
         let (installed, package) = environment
             .packages()
             .find(|(_, package)| package.distribution.is_conda_record() && package.distribution.name == wanted)?;

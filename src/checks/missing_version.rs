@@ -103,10 +103,12 @@ fn is_of_toolchain(version: &str) -> bool {
 
 /// The pin of a conda package that holds a runtime of GCC, at the release that defines what `provider` lacks.
 pub(super) fn newer_runtime(context: &Context, failed: &Failed, provider: ObjectId) -> Option<Cure> {
-    let (environment, (_, version)) = (context.environment, newest_missing(failed, provider)?);
+    let environment = context.environment;
+    let (_, version) = newest_missing(failed, provider)?;
     // The link that carries the SONAME may belong to another package than the file.
     let file = environment.files.real_path(&failed.failure.process[provider].image.location)?;
-    let (package, gcc) = (context.distribution(&file)?, knowledge::cxx().gcc.releases.get(&version)?);
+    let package = context.distribution(&file)?;
+    let gcc = knowledge::cxx().gcc.releases.get(&version)?;
     let is_runtime = knowledge::releases().conda.gcc_runtimes.contains(&environment.package(package).distribution.name);
     is_runtime.then(|| Cure::Pin(package, format!(">={gcc}")))
 }
@@ -142,7 +144,8 @@ fn number(version: &str) -> Option<Version> {
 
 fn lacking(context: &Context, failed: &Failed, object: ObjectId, provider: ObjectId, version: &str) -> Option<Fault> {
     let process = &failed.failure.process;
-    let (user, library) = (&process[object].image, &process[provider].image);
+    let user = &process[object].image;
+    let library = &process[provider].image;
     let series = version.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
     let newest = library
         .file

@@ -1,12 +1,33 @@
-//! The rules: scenario results in, faults out. Each file holds one rule with its explanation.
+//! The rules: runs in, faults out. Each rule has a file, with its explanation and its detectors.
 //!
-//! A rule prefers a miss to a false alarm, because abilint is a gate.
+//! # An example
+//!
+//! A run has a load that failed: `late/_core.so` needs the symbol `second`, and the `libshared.so.1` that `early` has loaded
+//! lacks it. [`inspect`] offers the failure to the `Failure` detector of every rule, in the order of [`RULES`].
+//!
+//! - `overwritten_files` and the others before `soname_clash` see nothing of their own, and return no fault.
+//! - `soname_clash` finds that `late` would have loaded a copy which has the symbol. It returns a [`Fault`].
+//! - `undefined_symbol` returns a fault too. That is the symptom, and comes later in the list. So it is only named in the
+//!   `also` of the first.
+//!
+//! The fault has no severity. It has a [`Harm`], which here says that a load fails although everything is there, and a
+//! [`Cause`], by which other faults of the same two packages become one finding. Its [`Cure`]s are worded by `fixes`, and its
+//! [`Change`]s, such as a preload, are tried in the simulator.
+//!
+//! The two packages were put in one process because of the rule's `Claims` detector. That says of each package alone
+//! which SONAMEs it holds, and `contests` finds the packages whose claims meet.
+//!
+//! `Detector` lists the other kinds. `duplicate_openmp` is a short rule to start from. A rule prefers a miss to a false
+//! alarm, because abilint is a gate.
 
 mod cause;
 mod claims;
+mod contests;
 mod context;
 mod failed;
 mod fault;
+mod inspection;
+mod key_index;
 mod naming;
 mod other_build;
 mod remedies;
@@ -49,10 +70,11 @@ mod wrong_platform;
 
 pub use cause::Cause;
 use claims::{Claim, Stance};
-pub use claims::{Party, contests};
-pub use context::{Context, Limits, is_system_path};
+pub use contests::{Party, contests};
+pub use context::{Context, VersionLimits, is_system_path};
 use failed::Failed;
 pub use fault::{Change, Cure, Edit, Fault, Harm, Probe};
+pub use inspection::{has_unsure_rival, inspect, inspect_files, refusal};
 pub use naming::{python_path, python_string};
 pub use sdk::SdkBuild;
 pub use signature::Signature;
@@ -69,8 +91,8 @@ pub mod of_logs {
     pub use super::wrong_platform::RULE as WRONG_PLATFORM;
 }
 
-use crate::loader::{Failure, LoadError, ObjectId, Process};
-use crate::scenario::{Purpose, Run};
+use crate::loader::LoadError;
+use crate::scenario::Run;
 use crate::text;
 
 pub struct Rule {
@@ -188,152 +210,6 @@ pub fn rule(name: &str) -> Result<&'static Rule, String> {
         .copied()
         .find(|rule| rule.name == name)
         .ok_or_else(|| format!("there is no rule `{name}`{}", text::suggestion(name, names())))
-}
-
-pub fn inspect(context: &Context, run: &Run) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    for (index, load) in run.loads.iter().enumerate() {
-        faults.extend(match load.failure() {
-            Some(_) if load.subject.is_none() && load.purpose == Purpose::Library && !tells_of_search(run, index) => {
-                Vec::new()
-            }
-            Some(failure) => explain(context, &Failed { run, index, load, failure }),
-            None => [inspect_start(context, run, index), explain_unbound_calls(context, run, index)].concat(),
-        });
-    }
-    if run.has_started() {
-        faults.extend(detectors().flat_map(|detector| {
-            if let Detector::Process(detect) = detector { detect(context, run) } else { Vec::new() }
-        }));
-    }
-    faults
-}
-
-/// A function that is bound lazily and that nothing defines is explained as if the load had been made with `RTLD_NOW`.
-fn explain_unbound_calls(context: &Context, run: &Run, index: usize) -> Vec<Fault> {
-    let load = &*run.loads[index];
-    // A process without a program lacks the global scope in which such calls are meant to be found.
-    let has_program = !run.process.system.settings.assume_python;
-    // Nor is it known what a running process has opened globally.
-    let is_known = has_program && load.purpose != Purpose::Running;
-    let Some(opened) = load.outcome.as_ref().ok().filter(|_| is_known) else { return Vec::new() };
-    let mut faults = Vec::new();
-    for object in opened.added.clone().map(ObjectId::at) {
-        let calls = run.process.unbound_calls(object);
-        if calls.is_empty() {
-            continue;
-        }
-        let errors = calls.into_iter().map(|symbol| LoadError::UndefinedSymbol { object, symbol }).collect();
-        let failure = Failure { process: run.process.clone(), first_added: opened.added.start, errors };
-        for mut fault in explain(context, &Failed { run, index, load, failure: &failure }) {
-            fault.harm = Harm::UnboundCall;
-            fault.loader_errors.iter_mut().for_each(|error| error.insert_str(0, "symbol lookup error: "));
-            faults.push(
-                fault.detail("Its calls are bound lazily, so it loads, and the first such call ends the process."),
-            );
-        }
-    }
-    faults
-}
-
-/// Of the names that a statement tries in vain, one load tells: one that finds a file, or else the one that raises.
-fn tells_of_search(run: &Run, index: usize) -> bool {
-    let (tried, is_answered) = run.alternatives(index);
-    let rank =
-        |&other: &usize| (run.loads[other].fate, !run.loads[other].is_absent(), run.loads[other].names_linux_library());
-    !is_answered && tried.into_iter().max_by_key(rank) == Some(index)
-}
-
-/// Whether a fault between two copies needs one that an earlier load only may have brought.
-pub fn has_unsure_rival(run: &Run, fault: &Fault) -> bool {
-    let has_claims = |rule: &&Rule| rule.detectors.iter().any(|detector| matches!(detector, Detector::Claims(_)));
-    let Some(index) = fault.load.filter(|_| fault.also.iter().chain([&fault.rule]).any(has_claims)) else {
-        return false;
-    };
-    let own = run.loads[index].outcome.as_ref().map(|opened| run.process.closure(opened.root)).unwrap_or_default();
-    let is_earlier =
-        |object: &&ObjectId| !own.contains(object) && run.load_of(**object).is_some_and(|load| load < index);
-    // A key that is registered twice ends the process in either order.
-    let is_met = |object| fault.rule == &duplicate_registration::RULE && run.surely_loads(object);
-    fault.involved.iter().filter(is_earlier).any(|&object| !run.surely_has(object, index) && !is_met(object))
-}
-
-/// The exception that an extension raises when it starts.
-pub fn refusal(context: &Context, run: &Run, load: usize) -> Option<&'static str> {
-    let exception = |fault: Fault| if let Harm::Refusal(exception) = fault.harm { Some(exception) } else { None };
-    inspect_start(context, run, load).into_iter().find_map(exception)
-}
-
-fn inspect_start(context: &Context, run: &Run, load: usize) -> Vec<Fault> {
-    let faults = detectors().flat_map(|detector| {
-        if let Detector::Start(detect) = detector { detect(context, run, load) } else { Vec::new() }
-    });
-    faults.map(|fault| overwritten_files::traced_to_stale(context, fault).at(Some(load))).collect()
-}
-
-pub fn inspect_files(context: &Context) -> Vec<Fault> {
-    detectors()
-        .flat_map(|detector| if let Detector::Files(detect) = detector { detect(context) } else { Vec::new() })
-        .collect()
-}
-
-fn detectors() -> impl Iterator<Item = &'static Detector> {
-    RULES.iter().flat_map(|rule| rule.detectors)
-}
-
-/// The first rule that explains a failure reports it. The others become its `also`, and lend it their remedies.
-fn explain(context: &Context, failed: &Failed) -> Vec<Fault> {
-    let explanations = detectors().filter_map(|detector| {
-        if let Detector::Failure(detect) = detector { Some(detect(context, failed)) } else { None }
-    });
-    let mut explanations = explanations.filter(|faults| !faults.is_empty());
-    let mut faults = explanations.next().unwrap_or_default();
-    let others: Vec<Fault> = explanations.flatten().collect();
-    let (process, errors) = (&failed.failure.process, &failed.failure.errors);
-    for fault in &mut faults {
-        fault.load = Some(failed.index);
-        fault.also = text::distinct(
-            others.iter().map(|other| other.rule).chain(errors.iter().map(Rule::of)).filter(|rule| *rule != fault.rule),
-        );
-        fault.changes.extend(others.iter().flat_map(|other| other.changes.clone()));
-        fault.breaks_requirement |= others.iter().any(|other| other.breaks_requirement);
-        if let Purpose::Deferred(rule, opener) = failed.load.purpose {
-            fault.symptom = rule.symptom.clone();
-            let opened = format!(
-                "import ctypes; r = ctypes.CDLL({}); ",
-                python_path(context.environment, &process[opener].image.location)
-            );
-            fault.probe = rule.probe.as_ref().map_or(Probe::None, |code| Probe::Code(code.clone()));
-            if let Some(call) = &rule.probe_call {
-                fault.probe = Probe::Code(format!("{opened}r.{call}"));
-            }
-        }
-        fault.loader_errors = errors.iter().take(fault::MOST_ERRORS).map(|error| error.describe(process)).collect();
-        fault.lacking = lacking(process, errors);
-        fault.first_lacking = lacking(process, &errors[..errors.len().min(fault::MOST_ERRORS)]);
-        if let Some(subject) = failed
-            .load
-            .subject
-            .map(|id| &context.environment.native(id).location)
-            .filter(|path| !fault.objects.contains(path))
-        {
-            fault.objects.push(subject.clone());
-        }
-    }
-    faults
-}
-
-/// The symbols and versions that these errors name.
-fn lacking(process: &Process, errors: &[LoadError]) -> Vec<String> {
-    let mut names = Vec::new();
-    for error in errors {
-        match *error {
-            LoadError::MissingVersion { ref version, .. } => names.push(version.clone()),
-            LoadError::UndefinedSymbol { object, symbol } => names.push(process.symbol_name(object, symbol)),
-            _ => {}
-        }
-    }
-    names
 }
 
 #[cfg(test)]

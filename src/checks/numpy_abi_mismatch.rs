@@ -28,7 +28,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn detect(context: &Context, run: &Run, load: usize) -> Vec<Fault> {
-    let (environment, facts) = (context.environment, &knowledge::python().numpy);
+    let environment = context.environment;
+    let facts = &knowledge::python().numpy;
     let is_new = |id: &_| {
         environment
             .package(*id)

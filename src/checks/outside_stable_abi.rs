@@ -29,7 +29,8 @@ fn detect(context: &Context) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (native, file) in context.own_files() {
         let package = context.environment.package(native.package);
-        let (tagged, name) = (package.stable_abi(), native.name());
+        let tagged = package.stable_abi();
+        let name = native.name();
         if name.contains(".cpython-") {
             faults.extend(tagged.and_then(|tagged| named_for_one(context, package, native, &tagged)));
         } else if tagged.is_some() || name.contains(".abi3") {
@@ -45,7 +46,8 @@ fn detect(context: &Context) -> Vec<Fault> {
 
 fn beyond(context: &Context, native: &Native, file: &ElfFile, tagged: Option<&Version>) -> Option<Fault> {
     let symbols = file.symbols().ok()?;
-    let (mut outside, mut newer) = (Vec::new(), Vec::new());
+    let mut outside = Vec::new();
+    let mut newer = Vec::new();
     for (_, symbol, _) in symbols.imports().filter(|(_, symbol, _)| symbol.bind != STB_WEAK) {
         if !symbols.starts_with(symbol, b"Py") && !symbols.starts_with(symbol, b"_Py") {
             continue;
@@ -59,7 +61,8 @@ fn beyond(context: &Context, native: &Native, file: &ElfFile, tagged: Option<&Ve
     }
     outside.sort();
     newer.sort();
-    let (location, user) = (&native.location, context.describe(&native.location));
+    let location = &native.location;
+    let user = context.describe(&native.location);
     let (message, edit) = match (newer.first(), tagged) {
         _ if !outside.is_empty() => (
             format!("{user} uses {}, outside the stable ABI", undefined_symbol::in_words(&outside)),

@@ -255,7 +255,8 @@ fn rewrapped(context: &Context) -> Vec<Fault> {
     context.environment.rewrapped().into_iter().filter(|found| found.extension.is_in_focus).map(report).collect()
 }
 
-/// It may well work, as one that was compiled in place does.
+/// The fault of an extension that no distribution lists, and that hides a listed module. The harm is only latent, since such a
+/// file may well work, as one that was compiled in place does.
 fn stale_fault(context: &Context, extension: &Native) -> Option<Fault> {
     let (package, hidden) = context.environment.shadowed_by(extension)?;
     let message = format!(

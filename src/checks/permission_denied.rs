@@ -22,7 +22,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn library(context: &Context, failed: &Failed) -> Vec<Fault> {
-    let (files, process) = (&context.environment.files, &failed.failure.process);
+    let files = &context.environment.files;
+    let process = &failed.failure.process;
     if files.user().is_none() {
         return Vec::new();
     }

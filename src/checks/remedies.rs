@@ -14,7 +14,8 @@ impl Context<'_> {
         if process[object].found != Found::LibraryPath {
             return None;
         }
-        let (files, image) = (&self.environment.files, &process[object].image);
+        let files = &self.environment.files;
+        let image = &process[object].image;
         let holds_it = |entry: &&OsStr| {
             files.real_path(&Path::new(".").join(entry)).is_some_and(|folder| image.location.parent() == Some(&folder))
         };
@@ -23,7 +24,8 @@ impl Context<'_> {
 
     /// Ways to get a copy of `provider` that has what a failed load lacked.
     pub fn replacements(&self, failed: &Failed, user: ObjectId, provider: ObjectId) -> Vec<Change> {
-        let (process, Environment { files, store, .. }) = (&failed.failure.process, self.environment);
+        let process = &failed.failure.process;
+        let Environment { files, store, .. } = self.environment;
         let name = process[provider].image.name();
         let searched = process.copies(user, name.as_ref()).map(|(_, image)| image.location.clone());
         let is_cure = |path: &PathBuf| store.open(files, path).is_ok_and(|file| failed.is_cured_by(provider, &file));
@@ -57,7 +59,8 @@ impl Context<'_> {
     pub fn origin_path(&self, user: &Path, library: &Path) -> Option<String> {
         let environment = self.environment;
         let [user, library] = [user, library].map(|path| environment.native_at(path).map(|id| environment.native(id)));
-        let (user, library) = (user?, library?);
+        let user = user?;
+        let library = library?;
         let package = environment.package(user.package);
         let is_in_site = package.distribution.files.iter().any(|file| file.path == user.path);
         let is_related = library.package == user.package

@@ -17,7 +17,8 @@ pub(super) fn unlinked_part(
     let has_all =
         |image: &crate::loader::Image| symbols.iter().all(|&symbol| process.would_supply(&image.file, object, symbol));
     let part = copies.map(|(_, image)| image).find(|image| has_all(image))?;
-    let (user, name) = (&process[object].image, part.name());
+    let user = &process[object].image;
+    let name = part.name();
     let linked = name.strip_prefix("lib").and_then(|rest| rest.split('.').next()).unwrap_or_default();
     let fault =
         Fault { message: format!("{needs}, which is in {name}, and was not linked with that"), ..fault.clone() };

@@ -8,7 +8,7 @@ pub enum Signature {
     RuntimeCode(&'static str),
     /// A template of the standard library. A stack that has it in one file, called from another, shows a capture.
     Template(&'static str),
-    /// It fits this kind of fault and a few others, so it only chooses among the findings of an environment.
+    /// A phrase that fits this kind of fault and a few others, so it only chooses among the findings of an environment.
     Hint(&'static str),
     /// Many other faults print it too, so it counts only beside the name of a file or a package.
     Common(&'static str),

@@ -32,22 +32,28 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-/// Nothing needs an extension by its SONAME, which many share.
+/// A process holds each library under its SONAME. It also offers the variables that its packages set, and takes those that
+/// its libraries read to find their plug-ins.
 fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
     let environment = context.environment;
-    let claim = |object: ObjectId| {
-        let (is_needed, image) = (run.process[object].parent.is_some(), &*run.process[object].image);
-        let name = image.file.dynamic.soname.as_deref().or(if is_needed { image.path.file_name() } else { None })?;
-        let is_extension =
-            || environment.native_at(&image.location).is_some_and(|id| environment.native(id).is_module());
-        (is_needed || !is_extension()).then(|| Claim::new(name, Stance::Holds(image)))
-    };
-    let set = run.variables.iter().map(|(variable, _)| Claim::new(variable, Stance::Offers));
-    let read = run.added_images().filter_map(|image| {
-        let (variable, _) = context.simulator.traits(image).deferred?.variable.as_ref()?;
-        Some(Claim::new(variable.as_str(), Stance::Takes(image.id())))
-    });
-    run.added().filter_map(claim).chain(set).chain(read).collect()
+    let mut claims = Vec::new();
+    for object in run.added() {
+        let image = &*run.process[object].image;
+        let is_needed = run.process[object].parent.is_some();
+        let file_name = image.path.file_name().filter(|_| is_needed);
+        let Some(name) = image.file.dynamic.soname.as_deref().or(file_name) else { continue };
+        // Many extensions have the same SONAME, and nothing asks for them by it.
+        if is_needed || environment.native_at(&image.location).is_none_or(|id| !environment.native(id).is_module()) {
+            claims.push(Claim::new(name, Stance::Holds(image)));
+        }
+    }
+    claims.extend(run.variables.iter().map(|(variable, _)| Claim::new(variable, Stance::Offers)));
+    for image in run.added_images() {
+        if let Some((variable, _)) = context.simulator.traits(image).deferred.and_then(|load| load.variable.as_ref()) {
+            claims.push(Claim::new(variable.as_str(), Stance::Takes(image.id())));
+        }
+    }
+    claims
 }
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
@@ -115,7 +121,8 @@ fn cures(context: &Context, failed: &Failed, [winner, user]: [ObjectId; 2], lose
     }
     let [loaded, using] = [winner, user].map(|object| &failed.failure.process[object].image.location);
     if context.environment.interpreter.is_none() {
-        let (user, library) = (text::file_name(using), loser.name());
+        let user = text::file_name(using);
+        let library = loser.name();
         let advice = format!("ship one {library} that suits both, or give the one of {user} a SONAME of its own");
         return vec![Cure::Advice(advice)];
     }
@@ -192,31 +199,29 @@ fn other_release(context: &Context, run: &Run) -> Vec<Fault> {
     Vec::from_iter(process.dependencies(ObjectId::PROGRAM).find_map(report))
 }
 
-/// A library in `user`'s closure that was taken because it was there, and the copy that would have done.
+/// Looks for a library that `user` has got only because an earlier load had brought it. The result is `user`, that library,
+/// and a copy which has what is lacking and would have been loaded in its place.
 fn displaced(context: &Context, failed: &Failed, user: ObjectId) -> Option<(ObjectId, ObjectId, Arc<Image>)> {
     let process = &failed.failure.process;
-    let added = process.ids().skip(failed.failure.first_added);
     let closure = process.closure(user);
-    // Whoever in this load first asked for the name would have decided the copy.
-    added.flat_map(|asker| process.dependencies(asker).map(move |(name, winner)| (asker, name, winner))).find_map(
-        |(asker, name, winner)| {
-            if process[winner].parent == Some(asker)
-                || winner.position() >= failed.failure.first_added
-                || !closure.contains(&winner)
-            {
-                return None;
+    // The first object of this load that asks for the name would have decided the copy, whether or not it is `user`.
+    for asker in process.ids().skip(failed.failure.first_added) {
+        for (name, winner) in process.dependencies(asker) {
+            let was_there = process[winner].parent != Some(asker) && winner.position() < failed.failure.first_added;
+            if !was_there || !closure.contains(&winner) {
+                continue;
             }
-            let beside = process
-                .ids()
-                .map(|other| process[other].image.clone())
-                .filter(|image| image.file.dynamic.soname.as_ref() == Some(name));
             let searched = process.copies(asker, name).take(1).map(|(_, image)| image);
-            let mut rivals = searched.chain(beside).chain(bundled(context, process, asker, name));
-            rivals
-                .find(|rival| rival.id() != process[winner].image.id() && failed.is_cured_by(winner, &rival.file))
-                .map(|rival| (user, winner, rival))
-        },
-    )
+            let loaded = process.ids().map(|other| process[other].image.clone());
+            let namesakes = loaded.filter(|image| image.file.dynamic.soname.as_ref() == Some(name));
+            for copy in searched.chain(namesakes).chain(bundled(context, process, asker, name)) {
+                if copy.id() != process[winner].image.id() && failed.is_cured_by(winner, &copy.file) {
+                    return Some((user, winner, copy));
+                }
+            }
+        }
+    }
+    None
 }
 
 /// The copies in `asker`'s own package, which its code may open by path if no search finds one.

@@ -28,7 +28,8 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     let Some((object, indexes)) = failed.undefined() else { return Vec::new() };
     let names = failed.symbol_names(object, &indexes);
     let location = &process[object].image.location;
-    let (user, what) = (context.describe(location), in_words(&names));
+    let user = context.describe(location);
+    let what = in_words(&names);
     let provider = indexes.iter().find_map(|&symbol| failed.expected_provider(object, symbol));
     let fault = |message| {
         Fault::new(&RULE, Harm::Mismatch, cause(context, failed, object), message)
@@ -54,6 +55,7 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
         if location.starts_with(python.extension_folder()) {
             fault
                 .detail("It is part of the standard library, and comes from another release than the interpreter.")
+                .cures(context.reinstall(&python.program))
                 .advice("reinstall Python, so that the interpreter and its standard library are of one release")
         } else {
             fault
@@ -189,7 +191,7 @@ fn unlisted_providers(process: &Process, object: ObjectId) -> Vec<ObjectId> {
     providers
 }
 
-/// Those of a library's symbols that the program of the target has, and keeps to itself.
+/// The symbols of a library that the program of the target has, and keeps to itself.
 fn hidden_by_program(failed: &Failed, object: ObjectId, symbols: &[String]) -> Option<Vec<String>> {
     failed.run.program().filter(|_| object != ObjectId::PROGRAM)?;
     let hidden = failed.failure.process[ObjectId::PROGRAM].image.file.unexported(symbols);
@@ -223,7 +225,8 @@ pub fn in_words(names: &[String]) -> String {
 
 /// The framework that an extension was linked against.
 fn framework_in_scope(context: &Context, failed: &Failed, object: ObjectId) -> Option<crate::python::PackageId> {
-    let (environment, process) = (context.environment, &failed.failure.process);
+    let environment = context.environment;
+    let process = &failed.failure.process;
     let own = environment.owner(&process[object].image.location);
     let libraries =
         process.dependencies(object).filter_map(|(_, library)| environment.native_at(&process[library].image.location));

@@ -25,7 +25,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
-    let (environment, process) = (context.environment, &failed.failure.process);
+    let environment = context.environment;
+    let process = &failed.failure.process;
     let subject = failed.load.subject.map(|id| environment.native(id));
     let system = &process.system;
     if let Some((native, python)) = subject

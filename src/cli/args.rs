@@ -338,7 +338,8 @@ fn limit(text: &str, lead: &str) -> Option<Version> {
 }
 
 fn request(text: OsString) -> (OsString, Mode) {
-    let (mut name, mut mode) = (text.as_bytes(), Mode::default());
+    let mut name = text.as_bytes();
+    let mut mode = Mode::default();
     loop {
         let flags = [(":global", &mut mode.global), (":lazy", &mut mode.lazy), (":deepbind", &mut mode.deep)];
         let Some((rest, flag)) =
@@ -346,6 +347,7 @@ fn request(text: OsString) -> (OsString, Mode) {
         else {
             return (OsString::from_vec(name.to_vec()), mode);
         };
-        (name, *flag) = (rest, true);
+        name = rest;
+        *flag = true;
     }
 }

@@ -124,7 +124,8 @@ fn report_on(check: &mut Check, config: &Config, names_python: bool, is_reported
         drop_repeats(&mut report);
         report.doubts = doubts;
     }
-    (report.is_incomplete, *is_reported) = (!is_complete, true);
+    report.is_incomplete = !is_complete;
+    *is_reported = true;
     let style = Style { is_verbose: check.verbose, has_color: output::has_color(&std::io::stdout()) };
     output::print(&timing::phase("report", || report.render(check.format.unwrap_or_default(), style)))?;
     // An ignore may well be meant for another target than the one that was named.
@@ -171,7 +172,8 @@ impl Judging<'_> {
                 Ok(opened) => self.judge(&given, opened, earlier.as_ref()),
                 Err(error) => {
                     Stop::from(error).print();
-                    (self.is_complete, self.has_unused_python) = (false, false);
+                    self.is_complete = false;
+                    self.has_unused_python = false;
                 }
             }
         }
@@ -262,7 +264,8 @@ fn check_one(
     let shows_facts = matches!(check.format, Some(Format::Json | Format::Markdown));
     let facts = shows_facts.then(|| Facts::of(&environment, &inputs, &findings));
     *remains = Some(Box::new((environment, inputs, basis)));
-    let (mut description, mut found_at) = (target.description.clone(), target.found_at.clone());
+    let mut description = target.description.clone();
+    let mut found_at = target.found_at.clone();
     // The user of a hook has not named the environment.
     if let Some(python) = target.layout.interpreter.as_ref()
         && check.project

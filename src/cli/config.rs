@@ -181,7 +181,8 @@ impl Config {
         let keys = &self.keys;
         let path = |path: &PathBuf| self.path(path);
         if scenario.imports.is_empty() && scenario.script.is_none() {
-            (scenario.imports, scenario.script) = (keys.import.clone(), keys.script.as_ref().map(path));
+            scenario.imports = keys.import.clone();
+            scenario.script = keys.script.as_ref().map(path);
         }
         if scenario.with.is_empty() {
             scenario.with = keys.with.iter().map(path).collect();
@@ -240,7 +241,8 @@ impl Config {
 
     pub fn fill_check(&self, check: &mut args::Check) -> Result<(), Stop> {
         self.fill_scenario(&mut check.scenario)?;
-        let (keys, policy) = (&self.keys, &mut check.policy);
+        let keys = &self.keys;
+        let policy = &mut check.policy;
         check.allow_unbuilt |= keys.allow_unbuilt;
         check.format = check.format.or(keys.format);
         policy.fail_on = policy.fail_on.or(keys.fail_on);

@@ -7,7 +7,7 @@ use super::args::{Check, FailOn, Fix, Policy};
 use super::config::Config;
 use super::{Outcome, Stop, check, inputs, inputs_with, output, target_options};
 use crate::python::Environment;
-use crate::repair::{self, Limits, Plan, Simulation};
+use crate::repair::{self, Proposal, Simulation};
 use crate::report::{self, Format};
 use crate::target::{self, Root, Target};
 use crate::verdict::Severity;
@@ -34,8 +34,8 @@ pub fn run(arguments: Fix) -> Result<Outcome, Stop> {
     }
     let root = Root::open(&target_options(scenario))?;
     let given = the_target(arguments.target, &root, &check, &config)?;
-    let limits = Limits { download: arguments.max_download.saturating_mul(1_000_000) };
-    let Some(plan) = make_plan(&root, &given, &check, &config, &limits)? else {
+    let budget = arguments.max_download.saturating_mul(1_000_000);
+    let Some(plan) = make_plan(&root, &given, &check, &config, budget)? else {
         return output::print("There is nothing to fix.\n").map(|()| Outcome::Passed);
     };
     output::print(&report::plan::text(&plan))?;
@@ -60,7 +60,7 @@ fn the_target(given: Option<PathBuf>, root: &Root, check: &Check, config: &Confi
 }
 
 /// `None` if the target has no finding to fix.
-fn make_plan(root: &Root, given: &Path, check: &Check, config: &Config, limits: &Limits) -> Result<Option<Plan>, Stop> {
+fn make_plan(root: &Root, given: &Path, check: &Check, config: &Config, budget: u64) -> Result<Option<Proposal>, Stop> {
     let options = target::Options { progress: None, ..target_options(&check.scenario) };
     let mut target = Target::open(root, given, &options)?;
     target.refused.pop().map_or(Ok(()), Err)?;
@@ -84,7 +84,7 @@ fn make_plan(root: &Root, given: &Path, check: &Check, config: &Config, limits: 
     };
     let simulation =
         Simulation { root, given, options: &options, environment: &environment, python, inputs: &inputs_of };
-    let plan = repair::plan(&simulation, &target.launch, findings, limits, output::remark);
+    let plan = repair::plan(&simulation, &target.launch, findings, budget, output::remark);
     plan.map(Some).map_err(|error| Stop::Plain(format!("{error}; nothing was changed")))
 }
 
@@ -100,7 +100,7 @@ fn is_confirmed() -> bool {
     is_yes
 }
 
-fn check_again(root: &Root, given: PathBuf, mut check: Check, plan: &Plan) -> Result<Outcome, Stop> {
+fn check_again(root: &Root, given: PathBuf, mut check: Check, plan: &Proposal) -> Result<Outcome, Stop> {
     // A conda environment that is active here gets a new variable only when it is activated again.
     let is_active = root.machine.variable("CONDA_PREFIX").is_some() && plan.kernelspec().is_none();
     for setting in plan.settings.iter().filter(|_| is_active) {

@@ -16,7 +16,8 @@ use crate::target::{self, Root, Target};
 use crate::{analysis, fixes, inquiry, report};
 
 pub fn trace(trace: &args::Trace) -> Result<Outcome, Stop> {
-    let (root, platform) = (trace.system.root.clone(), trace.system.platform.clone());
+    let root = trace.system.root.clone();
+    let platform = trace.system.platform.clone();
     let options = target::Options { root, platform, progress: Some(output::progress), ..Default::default() };
     let Root { files, machine, .. } = Root::open(&options)?;
     let settings = Settings::new(&machine, trace.system.library_path.as_deref(), &trace.system.preload);

@@ -32,7 +32,8 @@ pub(super) fn read(path: &Path) -> Result<Log, Stop> {
 
 /// The first environment of the log that is on this machine.
 pub(super) fn environment(log: &Log) -> Option<PathBuf> {
-    let (files, home) = (Files::native(), Machine::native().variable("HOME").map(PathBuf::from));
+    let files = Files::native();
+    let home = Machine::native().variable("HOME").map(PathBuf::from);
     // IPython writes the home folder as `~`.
     let expanded = |path: &PathBuf| match (path.strip_prefix("~"), &home) {
         (Ok(inner), Some(home)) => home.join(inner),

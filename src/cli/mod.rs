@@ -152,7 +152,8 @@ fn inputs(environment: &Environment, scenario: &args::Scenario) -> Result<Inputs
 }
 
 fn inputs_with(environment: &Environment, scenario: &args::Scenario, declared: Option<Declared>) -> Inputs {
-    let (machine, system) = (&environment.machine, &scenario.system);
+    let machine = &environment.machine;
+    let system = &scenario.system;
     let deployment = Deployment::new(machine, scenario.cuda_driver.clone(), &scenario.gpus);
     let settings = Settings {
         supply: environment.supply().map(Arc::new),
@@ -162,6 +163,6 @@ fn inputs_with(environment: &Environment, scenario: &args::Scenario, declared: O
     Inputs { settings, deployment, declared, ..Inputs::default() }
 }
 
-fn limits(check: &args::Check) -> checks::Limits {
-    checks::Limits { glibc: check.policy.max_glibc.clone(), glibcxx: check.policy.max_glibcxx.clone() }
+fn limits(check: &args::Check) -> checks::VersionLimits {
+    checks::VersionLimits { glibc: check.policy.max_glibc.clone(), glibcxx: check.policy.max_glibcxx.clone() }
 }

@@ -27,7 +27,8 @@ impl Driver {
 
     /// The library of a compatibility package that a process finds, or that a container engine would give it.
     pub(super) fn compat(process: &Process, installed: &Self) -> Option<Self> {
-        let (facts, files) = (knowledge::cuda(), &process.system.files);
+        let facts = knowledge::cuda();
+        let files = &process.system.files;
         let is_compat = |found: &Self| found.library.as_ref().is_some_and(|path| facts.compat.holds(path));
         let found = Self::found(process).filter(is_compat);
         if found.is_some() || files.is_native() {

@@ -35,7 +35,8 @@ pub(super) fn version_in_name(name: &str) -> Option<Version> {
 }
 
 pub(super) fn version(environment: &Environment, image: &Image) -> Option<Version> {
-    let (file, family) = (&image.file, family_of(&image.location, &image.file)?);
+    let file = &image.file;
+    let family = family_of(&image.location, &image.file)?;
     let real = environment.files.real_path(&image.location)?;
     let named = version_in_name(&text::file_name(&real));
     let stored = || match &family.constant {

@@ -95,7 +95,8 @@ impl<'a> Inventory<'a> {
             .filter(|(_, _, code)| !code.is_empty())
             .collect();
         let largest = found.iter().max_by_key(|(_, file, _)| file.content.size)?.0;
-        let (mut total, mut counted) = (BTreeMap::new(), rustc_hash::FxHashSet::default());
+        let mut total = BTreeMap::new();
+        let mut counted = rustc_hash::FxHashSet::default();
         for (code, count) in
             found.iter().filter(|(_, file, _)| counted.insert(file.content.id)).flat_map(|(_, _, code)| code.iter())
         {

@@ -98,7 +98,8 @@ impl Code<'_> {
 
     /// The numbers that are second operands of the next instructions, wherever those jump.
     pub fn immediates(&mut self, start: u64, instructions: usize) -> Vec<i64> {
-        let (mut numbers, mut at) = (Vec::new(), start);
+        let mut numbers = Vec::new();
+        let mut at = start;
         for _ in 0..instructions {
             let Some((instruction, next)) = self.decode(at) else { break };
             numbers.extend(immediate(&operand(&instruction, 1)));

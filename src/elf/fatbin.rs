@@ -47,7 +47,9 @@ impl ElfFile {
 
 pub fn read(reader: &mut Reader, section: Range<u64>) -> Result<BTreeMap<GpuCode, usize>, Defect> {
     reader.expect_scattered_reads();
-    let (mut found, mut at, mut container_end) = (BTreeMap::new(), section.start, section.start);
+    let mut found = BTreeMap::new();
+    let mut at = section.start;
+    let mut container_end = section.start;
     let mut buffer = [0; 48];
     for _ in 0..MOST_HEADERS {
         let is_entry = at < container_end;
@@ -64,14 +66,17 @@ pub fn read(reader: &mut Reader, section: Range<u64>) -> Result<BTreeMap<GpuCode
             if header >= length && end <= limit { Ok(end) } else { Err(Defect::Malformed(WHAT)) }
         };
         if is_entry {
-            let (kind, flags) = (field(0, 2), field(40, 8));
+            let kind = field(0, 2);
+            let flags = field(40, 8);
             if let 1 | 2 = kind {
                 let suffix = [(0x10_0000, 'a'), (0x20_0000, 'f')]
                     .into_iter()
                     .find(|(bit, _)| flags & bit != 0)
                     .map(|(_, letter)| letter);
                 let ptx_version = if kind == 1 { (field(26, 2) as u16, field(24, 2) as u16) } else { (0, 0) };
-                let (is_ptx, capability, is_zstd) = (kind == 1, field(28, 4) as u32, flags & ZSTD_FLAG != 0);
+                let is_ptx = kind == 1;
+                let capability = field(28, 4) as u32;
+                let is_zstd = flags & ZSTD_FLAG != 0;
                 *found.entry(GpuCode { is_ptx, capability, suffix, ptx_version, is_zstd }).or_default() += 1;
             }
             at = end(field(4, 4))?;

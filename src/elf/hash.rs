@@ -108,7 +108,8 @@ impl HashTable {
 }
 
 fn words(image: &mut Image, address: u64, count: u64) -> Result<Vec<u32>, Defect> {
-    let (endian, mut words) = (image.layout.endian, Vec::new());
+    let endian = image.layout.endian;
+    let mut words = Vec::new();
     image.records(WHAT, address, count, |batch: &[U32<Endianness>]| {
         words.extend(batch.iter().map(|word| word.get(endian)))
     })?;
@@ -118,8 +119,10 @@ fn words(image: &mut Image, address: u64, count: u64) -> Result<Vec<u32>, Defect
 fn read_gnu(image: &mut Image, address: u64, is_64_bit: bool) -> Result<HashTable, Defect> {
     let endian = image.layout.endian;
     let header: GnuHashHeader<Endianness> = image.record(WHAT, address)?;
-    let (first, bloom_count) = (header.symbol_base.get(endian), u64::from(header.bloom_count.get(endian)));
-    let (word_bits, mut bloom) = (if is_64_bit { 64 } else { 32 }, Vec::new());
+    let first = header.symbol_base.get(endian);
+    let bloom_count = u64::from(header.bloom_count.get(endian));
+    let word_bits = if is_64_bit { 64 } else { 32 };
+    let mut bloom = Vec::new();
     let mut at = address.saturating_add(size_of_val(&header) as u64);
     if is_64_bit {
         image.records(WHAT, at, bloom_count, |batch: &[U64<Endianness>]| {

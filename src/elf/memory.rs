@@ -71,7 +71,8 @@ impl Memory<'_> {
         let imports = self.file.symbols().ok()?.imports();
         let named = imports.filter(|(_, _, own)| own.bytes == name.as_bytes());
         let indexes: Vec<u32> = named.map(|(index, ..)| index).collect();
-        let (tables, endian) = (&self.file.dynamic.tables, self.file.layout.endian);
+        let tables = &self.file.dynamic.tables;
+        let endian = self.file.layout.endian;
         let mut slots = Vec::new();
         for (start, size) in [(elf::DT_JMPREL, elf::DT_PLTRELSZ), (elf::DT_RELA, elf::DT_RELASZ)] {
             let Some((start, size)) = tables.get(start).zip(tables.get(size)) else { continue };
@@ -88,7 +89,8 @@ impl Memory<'_> {
     /// Packed relocations need no work, because they keep their addends in place.
     pub fn relocated(&mut self, range: Range<u64>) -> Option<Region> {
         let mut region = self.region(range)?;
-        let (tables, endian) = (&self.file.dynamic.tables, self.file.layout.endian);
+        let tables = &self.file.dynamic.tables;
+        let endian = self.file.layout.endian;
         let Some((start, size)) = tables.get(elf::DT_RELA).zip(tables.get(elf::DT_RELASZ)) else { return Some(region) };
         let apply = |batch: &[Rela64<Endianness>]| {
             for entry in batch.iter().filter(|entry| entry.r_type(endian, false) == elf::R_X86_64_RELATIVE) {

@@ -62,7 +62,8 @@ impl Registers {
     /// Applies an instruction that is no jump and no call. It lies at `at`, and ends at `next`.
     pub fn apply(&mut self, instruction: &Instruction, at: u64, next: u64) {
         use Opcode::*;
-        let (target, source) = (operand(instruction, 0), operand(instruction, 1));
+        let target = operand(instruction, 0);
+        let source = operand(instruction, 1);
         let value = match instruction.opcode() {
             CMP | TEST | NOP => return,
             PUSH | POP => {

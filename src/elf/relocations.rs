@@ -80,8 +80,11 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
     image: &mut Image,
     file: &ElfFile,
 ) -> Result<(Vec<Relocations>, Option<GnuRelocation>), Defect> {
-    let (endian, tables) = (file.layout.endian, &file.dynamic.tables);
-    let (mut kinds, mut is_sound, mut gnu) = (Vec::new(), true, None);
+    let endian = file.layout.endian;
+    let tables = &file.dynamic.tables;
+    let mut kinds = Vec::new();
+    let mut is_sound = true;
+    let mut gnu = None;
     let mut note = |symbol: u32, kind| {
         gnu = GnuRelocation::of(file.platform, kind).or(gnu);
         let index = symbol as usize;
@@ -103,7 +106,8 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
         let Some((start, size)) = tables.get(start).zip(tables.get(size)) else { continue };
         let entry = if has_addends { size_of::<Elf::Rela>() } else { size_of::<Elf::Rel>() } as u64;
         let skipped = relative.unwrap_or(0).min(size / entry);
-        let (address, count) = (start.saturating_add(skipped * entry), size / entry - skipped);
+        let address = start.saturating_add(skipped * entry);
+        let count = size / entry - skipped;
         if has_addends {
             image.records(WHAT, address, count, |batch: &[Elf::Rela]| {
                 batch.iter().for_each(|entry| note(entry.r_sym(endian, false), entry.r_type(endian, false)));

@@ -60,12 +60,14 @@ impl ElfFile {
     /// Hands a section to `each` in chunks, until it answers. From the given length on, a chunk overlaps the next.
     fn scan<T>(&self, section: &str, mut each: impl FnMut(&[u8], usize) -> Option<T>) -> Option<T> {
         let range = self.searchable(section)?;
-        let (mut reader, mut buffer) = (self.content.open().ok()?, Vec::new());
+        let mut reader = self.content.open().ok()?;
+        let mut buffer = Vec::new();
         let mut next = range.start;
         while next < range.end {
             // The unsearched tail of the last chunk is kept, so that the file is only ever read forwards.
             buffer.drain(..buffer.len().saturating_sub(CONTEXT as usize));
-            let (kept, fresh) = (buffer.len(), (range.end - next).min(CHUNK));
+            let kept = buffer.len();
+            let fresh = (range.end - next).min(CHUNK);
             buffer.resize(kept + fresh as usize, 0);
             reader.fill(next, &mut buffer[kept..]).ok()?;
             next += fresh;
@@ -81,10 +83,12 @@ impl ElfFile {
     /// unless that is longer than a chunk.
     pub fn find_in_strings<T>(&self, section: &str, mut each: impl FnMut(u64, &[u8]) -> Option<T>) -> Option<T> {
         let range = self.searchable(section)?;
-        let (mut reader, mut buffer) = (self.content.open().ok()?, Vec::new());
+        let mut reader = self.content.open().ok()?;
+        let mut buffer = Vec::new();
         let mut next = range.start;
         while next < range.end {
-            let (kept, fresh) = (buffer.len(), (range.end - next).min(CHUNK));
+            let kept = buffer.len();
+            let fresh = (range.end - next).min(CHUNK);
             buffer.resize(kept + fresh as usize, 0);
             reader.fill(next, &mut buffer[kept..]).ok()?;
             let offset = next - range.start - kept as u64;
@@ -118,7 +122,8 @@ impl ElfFile {
 }
 
 fn read<Header: SectionHeader<Endian = Endianness>>(file: &ElfFile) -> Option<Vec<Section>> {
-    let (table, endian) = (&file.section_table, file.layout.endian);
+    let table = &file.section_table;
+    let endian = file.layout.endian;
     let mut reader = file.content.open().ok()?;
     let bytes = reader.read(table.offset, table.count * size_of::<Header>()).ok()?;
     let headers: &[Header] = object::slice_from_all_bytes(&bytes).ok()?;

@@ -218,7 +218,8 @@ pub(super) fn read(file: &ElfFile) -> Result<Symbols, Defect> {
 }
 
 fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile) -> Result<Symbols, Defect> {
-    let (endian, tables) = (file.layout.endian, &file.dynamic.tables);
+    let endian = file.layout.endian;
+    let tables = &file.dynamic.tables;
     let mut image = file.layout.open(&file.content)?;
     let hash = HashTable::read(&mut image, tables, file.platform.is_64_bit)?;
     let (relocations, gnu_relocation) = relocations::read::<Elf>(&mut image, file)?;
@@ -253,8 +254,11 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile) -> Result<Symbo
         })?;
     }
 
-    let (mut imports, mut static_tls, mut name_bytes) = (Vec::new(), Vec::new(), 0);
-    let (mut unique, mut strong_count) = (Vec::new(), 0);
+    let mut imports = Vec::new();
+    let mut static_tls = Vec::new();
+    let mut name_bytes = 0;
+    let mut unique = Vec::new();
+    let mut strong_count = 0;
     for (symbol, index) in table.iter().zip(0..) {
         strong_count += usize::from(symbol.is_strong());
         if symbol.is_unique() {

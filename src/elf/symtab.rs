@@ -56,8 +56,11 @@ impl ElfFile {
 
 /// The offsets of the names of the defined symbols.
 fn defined<Entry: Sym<Endian = Endianness>>(file: &ElfFile) -> Option<Vec<u64>> {
-    let (range, endian, size) = (file.searchable(".symtab")?, file.layout.endian, size_of::<Entry>() as u64);
-    let (mut reader, mut offsets) = (file.content.open().ok()?, Vec::new());
+    let range = file.searchable(".symtab")?;
+    let endian = file.layout.endian;
+    let size = size_of::<Entry>() as u64;
+    let mut reader = file.content.open().ok()?;
+    let mut offsets = Vec::new();
     for start in range.clone().step_by((BATCH * size) as usize) {
         let bytes = reader.read(start, (((range.end - start) / size).min(BATCH) * size) as usize).ok()?;
         let entries: &[Entry] = object::slice_from_all_bytes(&bytes).ok()?;

@@ -27,7 +27,8 @@ fn parse(bytes: &[u8]) -> Result<Arc<ElfFile>, Rejected> {
 
 /// Compares what the reader makes of `seen` with what goblin makes of `original`.
 fn assert_agrees(seen: &[u8], original: &[u8], label: &str) {
-    let (file, theirs) = (parse(seen).unwrap(), goblin::elf::Elf::parse(original).unwrap());
+    let file = parse(seen).unwrap();
+    let theirs = goblin::elf::Elf::parse(original).unwrap();
     let text = |value: &Option<OsString>| value.as_ref().map(|value| value.to_str().unwrap().to_owned());
     assert_eq!(
         (file.platform.is_64_bit, !file.platform.is_big_endian),
@@ -164,7 +165,8 @@ fn a_damaged_file_is_refused_or_read_and_most_damage_is_noticed() {
         for _ in 0..3000 {
             let mut bytes = original.clone();
             for _ in 0..random.usize(1..24) {
-                let (at, length) = (random.usize(..4096), random.usize(1..9));
+                let at = random.usize(..4096);
+                let length = random.usize(1..9);
                 bytes[at..at + length].fill([0, 1, 0x7f, 0xff, random.u8(..)][random.usize(..5)]);
             }
             refused += usize::from(!crate::fuzzing::elf(&bytes));

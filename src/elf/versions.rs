@@ -118,7 +118,8 @@ impl Chain<'_, '_> {
             return Ok(record);
         }
         let room = self.image.locate(Self::WHAT, address)?.1;
-        (self.start, self.window) = (address, self.image.bytes(Self::WHAT, address, room.min(WINDOW))?);
+        self.start = address;
+        self.window = self.image.bytes(Self::WHAT, address, room.min(WINDOW))?;
         self.in_window(address).ok_or(Defect::Malformed(Self::WHAT))
     }
 

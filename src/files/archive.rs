@@ -25,7 +25,8 @@ pub fn members(file: &Content) -> io::Result<Vec<(PathBuf, Content)>> {
     if archive.len() > MOST_MEMBERS {
         return Err(io::Error::other(format!("has more than the limit of {MOST_MEMBERS} members")));
     }
-    let (mut members, mut total) = (Vec::new(), 0);
+    let mut members = Vec::new();
+    let mut total = 0;
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(damaged)?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();

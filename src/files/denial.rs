@@ -17,7 +17,8 @@ pub struct Denial {
 
 impl std::fmt::Display for Denial {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (verb, path) = (if self.is_folder { "enter" } else { "read" }, self.path.display());
+        let verb = if self.is_folder { "enter" } else { "read" };
+        let path = self.path.display();
         let Permissions { owner, mode, .. } = self.permissions;
         write!(
             formatter,
@@ -37,8 +38,10 @@ impl Files {
 
     /// What keeps the user from reading a file or a folder that exists.
     pub fn denial(&self, path: &Path) -> Option<Denial> {
-        let (user, layers) = (self.user.as_ref()?, &self.image()?.layers);
-        let (privileged, tree) = (self.as_root(), AsUser { layers: layers.clone(), user: user.clone() });
+        let user = self.user.as_ref()?;
+        let layers = &self.image()?.layers;
+        let privileged = self.as_root();
+        let tree = AsUser { layers: layers.clone(), user: user.clone() };
         let (real, node) = privileged.resolve(path).ok()?;
         // Both the way to a link and the way to its target must be open.
         let link = privileged.entry_path(path);

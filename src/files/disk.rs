@@ -54,7 +54,8 @@ impl Disk {
         let top = self.outer(folder);
         let inner = |path: &Path| folder.join(path.strip_prefix(&top).unwrap_or(path));
         let entries = WalkDir::new(&top).min_depth(1).max_depth(if levels > 0 { 1 } else { usize::MAX }).into_iter();
-        let (mut scan, mut folders) = (Scan::default(), Vec::new());
+        let mut scan = Scan::default();
+        let mut folders = Vec::new();
         for entry in entries.filter_entry(|entry| !entry.file_type().is_dir() || enter(entry.file_name().as_bytes())) {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => folders.extend((levels > 0).then(|| inner(entry.path()))),

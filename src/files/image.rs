@@ -89,7 +89,8 @@ impl Image {
     pub fn removal(&self, file: &Path) -> Option<String> {
         let mut removals = self.layers.removals(file.file_name().unwrap_or(OsStr::new("")));
         let removal = removals.find(|removal| file.is_relative() || removal.path == file)?;
-        let (brought, removed) = (self.layer(removal.brought_by)?, self.layer(removal.removed_by)?);
+        let brought = self.layer(removal.brought_by)?;
+        let removed = self.layer(removal.removed_by)?;
         Some(format!("{} came from {brought}, and was removed by {removed}.", removal.path.display()))
     }
 
@@ -105,8 +106,8 @@ fn merge(blobs: &[Content], digests: &[String], progress: Option<Progress>) -> i
         return Err(io::Error::other(format!("it has more than the limit of {MOST_LAYERS} layers")));
     }
     let in_layer = |index: usize, error| io::Error::other(format!("layer {}: {}", index + 1, cause(&error)));
-    let (allowance, meter) =
-        (Allowance::default(), Meter::new(progress, Some(blobs.iter().map(|blob| blob.size).sum())));
+    let allowance = Allowance::default();
+    let meter = Meter::new(progress, Some(blobs.iter().map(|blob| blob.size).sum()));
     let list = |(index, blob): (usize, &Content)| {
         let archive = spill::plain(blob, &allowance, &meter)?;
         let members = tarball::list(&archive, &allowance)?.members;
@@ -124,7 +125,9 @@ fn merge(blobs: &[Content], digests: &[String], progress: Option<Progress>) -> i
 }
 
 fn digest(content: &Content) -> io::Result<String> {
-    let (mut stream, mut hasher, mut chunk) = (content.open()?.into_stream(), Sha256::new(), vec![0; 256 << 10]);
+    let mut stream = content.open()?.into_stream();
+    let mut hasher = Sha256::new();
+    let mut chunk = vec![0; 256 << 10];
     loop {
         match stream.read(&mut chunk)? {
             0 => return Ok(crate::text::hexadecimal(&hasher.finalize())),

@@ -62,8 +62,10 @@ pub struct MemberReader<'a> {
 impl MemberReader<'_> {
     pub fn verify(mut self, progress: &(dyn Fn(u64) + Sync)) -> io::Result<()> {
         let member = self.member;
-        let (spacing, mut snapshots) = ((member.size / MOST_SNAPSHOTS).max(LEAST_SPACING), Vec::new());
-        let (mut buffer, mut checksum) = (vec![0; CHUNK], crc32fast::Hasher::new());
+        let spacing = (member.size / MOST_SNAPSHOTS).max(LEAST_SPACING);
+        let mut snapshots = Vec::new();
+        let mut buffer = vec![0; CHUNK];
+        let mut checksum = crc32fast::Hasher::new();
         for offset in (0..member.size).step_by(CHUNK) {
             if member.is_deflated && offset / spacing > snapshots.len() as u64 {
                 snapshots.push(self.position.clone());
@@ -149,7 +151,8 @@ mod tests {
         assert_eq!(member.snapshots.get().unwrap().len(), 2);
         let mut reader = member.reader(archive());
         for _ in 0..20 {
-            let (offset, mut bytes) = (random.usize(..data.len() - 5000), vec![0; random.usize(..5000)]);
+            let offset = random.usize(..data.len() - 5000);
+            let mut bytes = vec![0; random.usize(..5000)];
             reader.fill(offset as u64, &mut bytes).unwrap();
             assert_eq!(bytes, data[offset..][..bytes.len()]);
         }

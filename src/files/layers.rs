@@ -58,7 +58,8 @@ pub struct Removal {
 
 impl Default for Layers {
     fn default() -> Self {
-        let (permissions, state) = (Permissions::OF_IMPLIED_FOLDER, State::Folder(BTreeMap::new()));
+        let permissions = Permissions::OF_IMPLIED_FOLDER;
+        let state = State::Folder(BTreeMap::new());
         let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, permissions, state };
         Self { items: vec![root], removed: FxHashMap::default(), applied: 0 }
     }
@@ -148,7 +149,8 @@ impl Layers {
 
     /// The folder at a path. An archive need not list the folders of its members, and may name them through links.
     fn make_folder(&mut self, path: &Path, allowance: &Allowance) -> io::Result<usize> {
-        let (mut at, mut links) = (ROOT, 0);
+        let mut at = ROOT;
+        let mut links = 0;
         for name in path {
             at = match self.follow(at, name.as_ref(), &mut links) {
                 Ok(item) if self.is_folder(item) => item,
@@ -163,7 +165,8 @@ impl Layers {
     }
 
     fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, state: State) -> usize {
-        let (item, name) = (self.items.len(), Arc::<OsStr>::from(name));
+        let item = self.items.len();
+        let name = Arc::<OsStr>::from(name);
         self.items.push(Item { name: name.clone(), parent, layer: self.applied, permissions, state });
         if let State::Folder(children) = &mut self.items[parent].state
             && let Some(old) = children.insert(name, item)

@@ -341,7 +341,8 @@ mod tests {
         for (target, link) in [("a/b", "l"), ("../f", "a/b/l"), ("l", "a/l"), ("..", "a/b/a")] {
             symlink(target, base.join(link)).unwrap();
         }
-        let (files, mut random) = (Files::native(), fastrand::Rng::with_seed(2));
+        let files = Files::native();
+        let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..2000 {
             let parts: Vec<&str> =
                 (0..random.usize(1..6)).map(|_| ["a", "b", "f", "l", "..", "."][random.usize(..6)]).collect();

@@ -95,7 +95,8 @@ impl Saved {
     }
 
     fn listed(archive: &Content) -> io::Result<Self> {
-        let (mut layers, allowance) = (Layers::default(), Allowance::default());
+        let mut layers = Layers::default();
+        let allowance = Allowance::default();
         let Listing { members, is_closed } = tarball::list(archive, &allowance)?;
         layers.apply(members, &allowance)?;
         let saved = Self::Archive(Arc::new(layers));
@@ -180,6 +181,7 @@ fn is_for(image: &Listed, wanted: &str) -> bool {
         let platform = platform.trim_start_matches("linux/").replace("x86_64", "amd64").replace("aarch64", "arm64");
         platform.replace("arm64/v8", "arm64")
     };
-    let (own, wanted) = (plain(&image.platform()), plain(wanted));
+    let own = plain(&image.platform());
+    let wanted = plain(wanted);
     own == wanted || own.split('/').next() == Some(&wanted)
 }

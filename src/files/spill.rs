@@ -59,7 +59,8 @@ pub fn plain(content: &Content, allowance: &Allowance, meter: &Meter) -> io::Res
 
 /// The plain tar archive in a stream.
 pub fn copy(stream: impl Read, allowance: &Allowance, meter: &Meter) -> io::Result<Content> {
-    let (mut stream, mut start) = (Metered { stream, meter }, Vec::new());
+    let mut stream = Metered { stream, meter };
+    let mut start = Vec::new();
     stream.by_ref().take(BLOCK as u64).read_to_end(&mut start)?;
     let mut input = BufReader::with_capacity(CHUNK, start.chain(stream));
     let mut spill = Spill { file: tempfile::tempfile().map_err(unwritable)?, size: 0, chunk: Vec::new(), allowance };

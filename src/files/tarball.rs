@@ -44,10 +44,12 @@ pub enum Kind {
 /// Lists a plain archive.
 pub fn list(content: &Content, allowance: &Allowance) -> io::Result<Listing> {
     let damaged = |error| io::Error::other(format!("it is not a readable tar archive: {}", cause(&error)));
-    let (header_bytes, has_run_out) = (Cell::new(0), Cell::new(false));
+    let header_bytes = Cell::new(0);
+    let has_run_out = Cell::new(false);
     let stream = content.open()?.into_stream();
     let mut archive = Archive::new(Headers { stream, bytes: &header_bytes, has_run_out: &has_run_out });
-    let (whole, mut members) = (Arc::new(content.clone()), Vec::new());
+    let whole = Arc::new(content.clone());
+    let mut members = Vec::new();
     for entry in archive.entries_with_seek().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         header_bytes.set(0);

@@ -26,7 +26,8 @@ pub trait Tree: Send + Sync {
     /// All the links under a folder, and the other files whose names are `wanted`, from the folders whose
     /// names `enter` allows.
     fn scan(&self, folder: &Path, enter: NameFilter, wanted: NameFilter) -> Scan {
-        let (mut scan, mut folders) = (Scan::default(), vec![folder.to_owned()]);
+        let mut scan = Scan::default();
+        let mut folders = vec![folder.to_owned()];
         while let Some(folder) = folders.pop() {
             let names = self.names(&folder).map_err(|error| scan.gaps.extend(Gap::unless_absent(&folder, &error)));
             for name in names.unwrap_or_default() {

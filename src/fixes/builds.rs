@@ -89,7 +89,8 @@ fn cmake() -> Option<&'static BuildSystem> {
 }
 
 fn build_system(environment: &Environment, file: &Path) -> Option<&'static BuildSystem> {
-    let (files, package) = (&environment.files, environment.owner(file).map(|id| environment.package(id)));
+    let files = &environment.files;
+    let package = environment.owner(file).map(|id| environment.package(id));
     if environment.interpreter.is_none() {
         let folders = environment.project.as_deref().into_iter().chain(file.ancestors());
         return folders.into_iter().find_map(|folder| python::program_build_system(files, folder)).or_else(cmake);
@@ -106,7 +107,8 @@ fn build_system(environment: &Environment, file: &Path) -> Option<&'static Build
 /// every system has come first, and then the smallest.
 fn definer(environment: &Environment, user: &Path, symbols: &[String]) -> Option<PathBuf> {
     // These files are no part of the target, and must not count among its objects.
-    let (files, store) = (&environment.files, Store::default());
+    let files = &environment.files;
+    let store = Store::default();
     let platform = store.open(files, user).ok()?.platform;
     let multiarch = format!("/usr/lib/{platform}-linux-gnu");
     let folders = [&multiarch, "/usr/lib64", "/usr/local/lib", "/usr/local/lib64", "/usr/lib", "/lib"].map(Path::new);

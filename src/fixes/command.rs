@@ -38,7 +38,9 @@ fn with_probe(
     statements: &[Statement],
     probe: &Probe,
 ) -> Option<String> {
-    let (files, machine, fault) = (&environment.files, &environment.machine, &finding.fault);
+    let files = &environment.files;
+    let machine = &environment.machine;
+    let fault = &finding.fault;
     if *probe == Probe::None || files.is_stacked() || environment.release.is_some() {
         return None;
     }
@@ -93,7 +95,8 @@ fn with_probe(
         });
         let platform = image.platform.iter().map(|platform| format!("--platform {} ", shell_word(platform)));
         let set = variables.iter().map(|(name, value)| format!("-e {name}={} ", shell_word(value)));
-        let (flags, name) = (platform.chain(set).collect::<String>(), shell_word(image.reference.as_ref()?));
+        let flags = platform.chain(set).collect::<String>();
+        let name = shell_word(image.reference.as_ref()?);
         // Without `--pull never`, an image that is not loaded would be fetched from whoever owns that name.
         return Some(format!("docker run --rm --pull never {flags}--entrypoint {program} {name}{arguments}"));
     }

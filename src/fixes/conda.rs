@@ -48,7 +48,22 @@ impl Conda {
                 head.extend(["-c".into(), channel.into()]);
             }
         }
-        Some(Command::new(head, operands, effect))
+        Self::with_downloads(&Command::new(head, operands, effect))
+    }
+
+    /// Puts a download before each reinstall by mamba or micromamba. Where a package is no longer in the cache,
+    /// micromamba 2.9 removes it, fails to find the copy that it has just fetched, and leaves the environment without it.
+    pub fn with_downloads(command: &Command) -> Option<Command> {
+        let mut calls = Vec::new();
+        for call in command.calls() {
+            let arguments = call.arguments().unwrap_or_default();
+            let is_mamba = arguments.first().is_some_and(|program| program != "conda");
+            if is_mamba && arguments.contains(&"--force-reinstall".into()) {
+                calls.push(call.with_option("--download-only", Effect::Download));
+            }
+            calls.push(call.clone());
+        }
+        Command::all(calls.into_iter().map(Command::of))
     }
 
     /// The name of the channel that a package came from. conda does not remember a `-c`, so each command needs it again.

@@ -29,7 +29,8 @@ pub(super) fn worded(environment: &Environment, finding: &Finding, failing: &FxH
     let user = finding.subject.iter().chain(&finding.fault.objects).find_map(|path| environment.owner(path));
     let needer = finding.fault.culprit.as_deref().filter(|path| environment.is_self_built(path));
     let mut ways = providers::fixes(environment, user, needer, libraries.collect());
-    let (mut steps, mut alternatives) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut alternatives = Vec::new();
     // Each file of a tree has a search path of its own, and all must be right.
     let is_search =
         |cure: &mut Cure| matches!(cure, Cure::Build(file, Edit::SearchPath(_)) if environment.is_self_built(file));

@@ -56,6 +56,12 @@ pub fn attach(environment: &Environment, inputs: &Inputs, all: &[Finding], basis
         let is_own = owner.is_some_and(|package| environment.package(package).is_own)
             || finding.fault.objects.iter().any(|path| environment.is_self_built(path));
         fixes.sort_by_key(|fix| rank(fix, is_own));
+        // A workaround that is known to work comes before a guess that may disturb other packages.
+        if fixes.first().is_some_and(|first| releases::is_far_reaching_upgrade(environment, first))
+            && let Some(place) = fixes.iter().position(|fix| fix.verified && fix.command.is_some())
+        {
+            fixes[..=place].rotate_right(1);
+        }
         if let Some(root) = environment.files.root().filter(|_| !environment.files.has_copies()) {
             fixes.iter_mut().filter_map(|fix| fix.command.as_mut()).for_each(|command| command.confine(root));
         }

@@ -28,12 +28,16 @@ impl Pip {
     ) -> Self {
         let has_pip = environment.has_module("pip");
         let was_uv = distribution.installer == Installer::Uv || python.made_by_uv;
-        let is_uv = was_uv && (has_uv(environment, python) || !has_pip);
+        let has_outside_pip = has_program(environment, python, "pip");
+        let bundled = bundled_pip(environment, python).filter(|_| !has_outside_pip);
+        let has_any_pip = has_pip || has_outside_pip || bundled.is_some();
+        let is_uv = was_uv && (has_program(environment, python, "uv") || !has_any_pip);
         let executable = OsString::from(runnable_path(environment, &python.executable));
-        let (program, options) = match (is_uv, has_pip) {
-            (true, _) => (words("uv pip"), vec!["--python".into(), executable]),
-            (false, true) => ([vec![executable], words("-m pip")].concat(), Vec::new()),
-            (false, false) => ([words("pip --python"), vec![executable]].concat(), Vec::new()),
+        let (program, options) = match bundled {
+            _ if is_uv => (words("uv pip"), vec!["--python".into(), executable]),
+            _ if has_pip => ([vec![executable], words("-m pip")].concat(), Vec::new()),
+            Some(wheel) => (vec![executable, runnable_path(environment, &wheel).join("pip").into()], Vec::new()),
+            None => ([words("pip --python"), vec![executable]].concat(), Vec::new()),
         };
         let folder = distribution.metadata.parent().filter(|folder| !python.sites.iter().any(|site| site == folder));
         let target = folder.map(|folder| runnable_path(environment, folder));
@@ -86,13 +90,21 @@ impl Pip {
     }
 }
 
-/// Whether uv is where the command will run. An image often has only the environment of the stage that had uv.
-fn has_uv(environment: &Environment, python: &Interpreter) -> bool {
+/// The wheel that `ensurepip` installs. Python can run pip from inside it.
+fn bundled_pip(environment: &Environment, python: &Interpreter) -> Option<PathBuf> {
+    let folder = python.standard_library.join("ensurepip/_bundled");
+    let names = environment.files.list(&folder).ok()?;
+    names.iter().find(|name| name.to_string_lossy().starts_with("pip-")).map(|name| folder.join(name))
+}
+
+/// Whether a program is where the command will run. An image often has only the environment of the stage that had uv.
+/// This machine's own programs may be anywhere on the reader's PATH, and are taken to be there.
+fn has_program(environment: &Environment, python: &Interpreter, name: &str) -> bool {
     const FOLDERS: [&str; 5] = ["/bin", "/usr/bin", "/usr/local/bin", "/root/.local/bin", "/root/.cargo/bin"];
     let files = &environment.files;
     let is_elsewhere = (files.root().is_some() && !files.has_copies()) || files.image().is_some();
     let mut folders = FOLDERS.iter().map(PathBuf::from).chain([python.prefix.join("bin")]);
-    !is_elsewhere || folders.any(|folder| files.is_file(&folder.join("uv")))
+    !is_elsewhere || folders.any(|folder| files.is_file(&folder.join(name)))
 }
 
 /// Whether installers refuse to change the interpreter's packages unless they are told to (PEP 668).

@@ -23,13 +23,14 @@ pub(super) fn fixes(
     let mut take =
         |is_known: &dyn Fn(&str) -> bool| libraries.extract_if(.., |name| is_known(name)).collect::<Vec<_>>();
     let of_system = take(&|name| knowledge::system().holding(name).is_some());
-    let (tool, absent) =
-        (user.and_then(|user| Tool::that_installed(environment, user)), absent_requirements(environment, user));
+    let tool = user.and_then(|user| Tool::that_installed(environment, user));
+    let absent = absent_requirements(environment, user);
     let install = |wanted: &[Wanted]| tool.as_ref()?.command(Verb::Install, wanted);
     let mut steps = Vec::new();
     let holders = if environment.interpreter.is_some() { &knowledge::python().holders[..] } else { &[] };
     for holder in holders {
-        let (names, package) = (text::list(&take(&|name| holder.holds(name)), 4), &holder.package);
+        let names = text::list(&take(&|name| holder.holds(name)), 4);
+        let package = &holder.package;
         if names.is_empty() {
             continue;
         }
@@ -157,7 +158,8 @@ fn cuda_libraries(libraries: &[&str]) -> Option<String> {
     };
     let titles = text::distinct(families.iter().map(|(family, _)| family.title.as_str()));
     (!titles.is_empty()).then(|| {
-        let (titles, names) = (text::list(&titles, 6), text::list(libraries, 4));
+        let titles = text::list(&titles, 6);
+        let names = text::list(libraries, 4);
         format!("install NVIDIA's {titles}{release}, so that the loader finds {names}")
     })
 }

@@ -6,7 +6,7 @@ use super::verbs::{Verb, Wanted, any, exact};
 use crate::knowledge::{self, Series};
 use crate::python::{Environment, PackageId};
 use crate::text;
-use crate::verdict::{Command, Fix};
+use crate::verdict::{Command, Effect, Fix};
 
 /// The wheels that need exactly the installed release of a package, and so must change with it.
 pub(super) fn bound_to(environment: &Environment, id: PackageId) -> Vec<PackageId> {
@@ -17,6 +17,17 @@ pub(super) fn bound_to(environment: &Environment, id: PackageId) -> Vec<PackageI
         pins.any(|pin| Some(pin) == distribution.version) && Tool::of(environment, other).is_some()
     };
     removal::dependents(environment, id).filter(is_bound).collect()
+}
+
+/// Whether a fix upgrades a package that puts upper limits on installed dependencies. A later release is likely to move
+/// those, or to leave behind one that was made for this release.
+pub(super) fn is_far_reaching_upgrade(environment: &Environment, fix: &Fix) -> bool {
+    let upgrades = fix.command.iter().flat_map(Command::calls).filter(|call| call.effect == Effect::Upgrade);
+    let packages = upgrades.flat_map(|call| &call.operands).filter_map(|operand| environment.installed(&operand.name));
+    packages.flat_map(|id| &environment.package(id).distribution.requirements).any(|wanted| {
+        let has_upper_limit = ["<", "==", "~="].iter().any(|operator| wanted.specifier.contains(operator));
+        has_upper_limit && wanted.is_certain() && environment.installed(&wanted.name).is_some()
+    })
 }
 
 /// Installs each package at the versions given, and lets the installer move those that are bound to it.
@@ -123,7 +134,8 @@ pub(super) fn headless(environment: &Environment, id: PackageId) -> Option<Fix> 
 /// Swaps wheels for conda-forge's builds, which share the environment's libraries.
 pub(super) fn from_conda_forge(environment: &Environment, packages: &[PackageId]) -> Option<Fix> {
     let conda = Tool::conda(environment)?;
-    let (mut names, mut removals) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut removals = Vec::new();
     for &id in packages {
         let name = environment.package(id).distribution.name.as_str();
         let tool = Tool::of(environment, id).filter(|tool| !tool.is_conda());

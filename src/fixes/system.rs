@@ -27,7 +27,8 @@ pub struct PackageManager {
 impl PackageManager {
     /// `None` for a distribution whose packages `rules/` does not name.
     pub fn of(environment: &Environment) -> Option<Self> {
-        let (files, named) = (&environment.files, environment.release.as_ref());
+        let files = &environment.files;
+        let named = environment.release.as_ref();
         let (tool, release) = match named {
             Some(release) => (release.manager()?, Some(release.name.clone())),
             None => installed_tool(environment)?,

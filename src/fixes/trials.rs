@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::command::{self, joined};
-use crate::analysis::{self, Basis, Inputs, Scope};
+use crate::analysis::{self, Basis, Inputs, Subset};
 use crate::checks::{Cause, Change};
 use crate::loader::Settings;
 use crate::python::Environment;
@@ -19,7 +19,7 @@ use crate::verdict::{Command, Finding, Fix, FixKind, Order, Severity, Statement,
 const MOST_TRIALS: usize = 24;
 
 /// A change, for a change of order the imports that it is made to, and the packages that it is tried on.
-type Trial = (Option<Change>, Vec<String>, Scope);
+type Trial = (Option<Change>, Vec<String>, Subset);
 
 pub(super) struct Trials<'a> {
     environment: &'a Environment,
@@ -73,29 +73,29 @@ impl<'a> Trials<'a> {
     /// Whether the finding goes, and none comes that is worse than `tolerated`.
     fn removes(&mut self, finding: &Finding, change: &Change, tolerated: Severity) -> bool {
         let names_in = |folder: &Path| self.environment.files.list(&Path::new(".").join(folder)).unwrap_or_default();
-        let scopes = match change {
+        let subsets = match change {
             Change::AddPath(folders) => {
-                vec![self.basis.scope(finding, &Vec::from_iter(folders.iter().flat_map(|folder| names_in(folder))))]
+                vec![self.basis.subset(finding, &Vec::from_iter(folders.iter().flat_map(|folder| names_in(folder))))]
             }
             // The loader expands `$ORIGIN` and the like in an entry, which then names no one folder.
             Change::DropPath(entry) if !entry.as_encoded_bytes().contains(&b'$') => {
-                vec![self.basis.scope(finding, &names_in(entry.as_ref()))]
+                vec![self.basis.subset(finding, &names_in(entry.as_ref()))]
             }
             // A preloaded library is in every process. It is tried on all only if it cures.
-            Change::Preload(_) => vec![self.basis.scope(finding, &[]), Scope::Everything],
-            _ => vec![Scope::Everything],
+            Change::Preload(_) => vec![self.basis.subset(finding, &[]), Subset::Everything],
+            _ => vec![Subset::Everything],
         };
-        scopes.into_iter().all(|scope| self.removes_within(finding, change, scope, tolerated))
+        subsets.into_iter().all(|subset| self.removes_within(finding, change, subset, tolerated))
     }
 
-    fn removes_within(&mut self, finding: &Finding, change: &Change, scope: Scope, tolerated: Severity) -> bool {
+    fn removes_within(&mut self, finding: &Finding, change: &Change, subset: Subset, tolerated: Severity) -> bool {
         // Without a declared order, a new order is compared with the one in which the finding arises.
         let is_reorder = matches!(change, Change::ImportFirst(_));
         let order = if is_reorder && self.inputs.declared.is_none() { finding.order.clone() } else { Vec::new() };
-        let scope = if self.inputs.declared.is_some() { Scope::Everything } else { scope };
-        let Some(after) = self.outcome((Some(change.clone()), order.clone(), scope.clone())) else { return false };
+        let subset = if self.inputs.declared.is_some() { Subset::Everything } else { subset };
+        let Some(after) = self.outcome((Some(change.clone()), order.clone(), subset.clone())) else { return false };
         let reordered =
-            if order.is_empty() { None } else { Some(self.outcome((None, order, scope)).unwrap_or_default()) };
+            if order.is_empty() { None } else { Some(self.outcome((None, order, subset)).unwrap_or_default()) };
         let comparison = compare(reordered.as_deref().unwrap_or(self.original), &after);
         comparison.added.iter().all(|new| new.severity <= tolerated)
             && comparison.resolved.iter().any(|old| old.shares_cause(finding))
@@ -109,7 +109,7 @@ impl<'a> Trials<'a> {
         self.outcomes.get(&trial).cloned()
     }
 
-    fn run(&self, (change, order, scope): &Trial) -> Vec<Finding> {
+    fn run(&self, (change, order, subset): &Trial) -> Vec<Finding> {
         let mut inputs = self.inputs.clone();
         if !order.is_empty() {
             inputs.declared = Some(Declared { imports: order.clone(), script: None });
@@ -121,7 +121,7 @@ impl<'a> Trials<'a> {
             Some(change) => inputs.settings = self.settings_with(change),
             None => {}
         }
-        analysis::judge_again(self.environment, &inputs, scope, self.basis)
+        analysis::judge_again(self.environment, &inputs, subset, self.basis)
     }
 
     fn settings_with(&self, change: &Change) -> Settings {

@@ -19,7 +19,7 @@ use crate::text;
 const MOST_MODULES: usize = 50_000;
 const LONGEST_NAME: usize = 255;
 
-/// It serves one import. What is left to do when it is dropped is not done.
+/// The parsing ahead of one import. When this is dropped, the modules that are still waiting are not parsed.
 pub(super) struct Ahead {
     files: Arc<Files>,
     sources: Arc<Sources>,
@@ -70,7 +70,8 @@ impl Ahead {
         else {
             return Vec::new();
         };
-        let (statements, mut names) = (source.top.statements(), Vec::new());
+        let statements = source.top.statements();
+        let mut names = Vec::new();
         let tried = statements.iter().filter_map(Stmt::as_try_stmt).flat_map(|statement| &statement.body);
         for statement in statements.iter().chain(tried) {
             match statement {
@@ -102,7 +103,8 @@ mod tests {
             fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
             fs::write(folder.join(name), code).unwrap();
         }
-        let (sources, pool) = (Arc::default(), rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap());
+        let sources = Arc::default();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         pool.install(|| {
             let ahead = Ahead::new(&Arc::new(Files::native()), &sources).unwrap();
             ahead.start_at("a", &folder.join("a/__init__.py"));

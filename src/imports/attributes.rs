@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Exit, Jump};
-use super::heap::{Kind, Lookup};
+use super::heap::{Lookup, SpaceKind};
 use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, SpaceId, Value};
 
@@ -47,7 +47,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Calls `__getattr__`. Code that was not followed may have set the name, and then it is never asked. So its
     /// refusal counts only where a handler expects it, or a load has failed inside it.
     fn ask_fallback(&mut self, fallback: &Value<'a>, name: &str) -> Eval<Value<'a>> {
-        let (mark, misses) = (self.mark(), self.misses.len());
+        let mark = self.mark();
+        let misses = self.misses.len();
         let result = self.call_with(fallback, vec![Value::text(name)]);
         let refusal = self.heap.get(self.builtins, "AttributeError").or(Value::Unknown);
         let is_refusal = |exit: &Exit<'a>| matches!(&exit.jump, Jump::Raise(raised, false) if self.heap.is_instance(&raised.exception, &refusal) == Some(true));
@@ -105,10 +106,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Value::Super(class, receiver) => Lookup::Found(self.find_in_ancestors(*class, receiver, name)?),
             Value::Object(id) if name == "__dict__" => Lookup::Found(Value::Dict(*id)),
             Value::Object(id) => match self.heap.space(*id).kind.clone() {
-                Kind::Module(module) => self.find_in_module(*id, &module, name),
-                Kind::Class(_) => self.find_in_class(*id, name)?,
-                Kind::Instance(class) => self.find_in_instance(*id, class, name)?,
-                Kind::Plain => Lookup::Perhaps(Value::Unknown),
+                SpaceKind::Module(module) => self.find_in_module(*id, &module, name),
+                SpaceKind::Class(_) => self.find_in_class(*id, name)?,
+                SpaceKind::Instance(class) => self.find_in_instance(*id, class, name)?,
+                SpaceKind::Plain => Lookup::Perhaps(Value::Unknown),
             },
             _ => Lookup::Perhaps(Value::Unknown),
         })
@@ -254,8 +255,10 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn fallback(&self, object: &Value<'a>) -> Option<Value<'a>> {
         let Value::Object(id) = *object else { return None };
         match self.heap.space(id).kind {
-            Kind::Module(_) => self.heap.get(id, "__getattr__").value(),
-            Kind::Instance(class) => Some(Value::method(self.heap.inherited(class, 0, "__getattr__")?, object.clone())),
+            SpaceKind::Module(_) => self.heap.get(id, "__getattr__").value(),
+            SpaceKind::Instance(class) => {
+                Some(Value::method(self.heap.inherited(class, 0, "__getattr__")?, object.clone()))
+            }
             _ => None,
         }
     }

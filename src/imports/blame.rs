@@ -7,7 +7,7 @@
 use ruff_python_ast::{Expr, helpers};
 
 use super::evaluator::{Eval, Evaluator, Mark};
-use super::frame::{InHand, Jump, Raised, Reason};
+use super::frame::{Guard, InHand, Jump, Raised};
 use super::request::Loader;
 use super::value::{OriginKind, Value};
 use super::words::Ability;
@@ -15,17 +15,17 @@ use crate::text;
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// Evaluates a test, and gives the reason for the code under it.
-    pub(super) fn test_with_reason(&mut self, test: &'a Expr) -> Eval<(Option<bool>, Reason)> {
+    pub(super) fn test_with_reason(&mut self, test: &'a Expr) -> Eval<(Option<bool>, Guard)> {
         let misses = self.misses.len();
         let truth = self.test(test)?;
         let is_settled =
-            matches!(self.frame.reason, Reason::Failure) || self.frame.scope.origin.kind == OriginKind::Model;
+            matches!(self.frame.reason, Guard::Failure) || self.frame.scope.origin.kind == OriginKind::Model;
         if self.misses.is_empty() || is_settled {
             return Ok((truth, self.frame.reason));
         }
         let has_failed = self.misses.len() > misses;
         let reads_outcome = helpers::any_over_expr(test, &|part: &Expr| self.may_hold_outcome(part, truth.is_some()));
-        Ok((truth, if has_failed || reads_outcome { Reason::Failure } else { Reason::Unrelated(misses) }))
+        Ok((truth, if has_failed || reads_outcome { Guard::Failure } else { Guard::Unrelated(misses) }))
     }
 
     /// Whether a part of a test may tell how a load went. If the test's result is unknown, the part must be a flag,
@@ -105,7 +105,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// before. Failing those it is the package's last ones, unless something unknown has been tested since, or
     /// another package's code raises.
     pub(super) fn recent_misses(&self) -> Vec<usize> {
-        let first_related = if let Reason::Unrelated(first) = self.frame.reason { first } else { 0 };
+        let first_related = if let Guard::Unrelated(first) = self.frame.reason { first } else { 0 };
         let near = self.misses.iter().skip(self.frame.first_miss.max(first_related));
         let near: Vec<usize> = near.filter(|miss| miss.module == self.importer.module).map(|miss| miss.load).collect();
         let package = text::stem(&self.importer.module);

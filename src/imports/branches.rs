@@ -1,7 +1,17 @@
 //! Which code surely runs.
 //!
-//! An unknown test takes both ways, one after the other, each in a branch of its own. What is done on
-//! the trunk is sure. A branch joins the one that it left once every other way has turned out to end the import.
+//! An unknown test takes both ways, one after the other, each in a branch of its own. The branches form a tree, whose root is
+//! the *trunk*. What is done on the trunk is sure.
+//!
+//! ```python
+//! if unknown:          # Opens branch 2 for the body, and branch 3 for the other way.
+//!     load("a")        # In branch 2, so not sure so far.
+//! else:
+//!     raise OSError    # Branch 3 ends the import.
+//! load("b")            # Only branch 2 comes here. It joins the trunk, and both loads are sure.
+//! ```
+//!
+//! "Sure" thus means: made in every run of the import that succeeds.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,7 +25,7 @@ pub(super) struct Branch(u32);
 
 impl Branch {
     pub const TRUNK: Self = Self(0);
-    /// It is never followed, so what is put there is uncertain everywhere.
+    /// A branch that is never followed. A value that is tagged with it is uncertain wherever it is read.
     pub const UNTAKEN: Self = Self(1);
 
     fn index(self) -> usize {
@@ -25,14 +35,14 @@ impl Branch {
 
 #[derive(Clone)]
 pub(super) struct Branches {
-    /// The one that is being followed.
+    /// The branch that is being followed.
     pub here: Branch,
     parents: Vec<Branch>,
     /// The branch that each has joined, or itself.
     joined: Vec<Branch>,
-    /// Whenever the first runs, so does the second. Each has the time at which that was found.
+    /// Pairs of branches of which the second runs whenever the first does, each with the value of `now` when that was learnt.
     implications: Vec<(Branch, Branch, u32)>,
-    /// The time, counted in loads that have been asked for.
+    /// How many loads have been asked for. This serves as the time.
     pub now: u32,
 }
 
@@ -62,7 +72,7 @@ impl Branches {
         Branch(self.parents.len() as u32 - 1)
     }
 
-    /// Makes all from `start` down to `end` part of `start`, and goes on there.
+    /// Makes `end`, and each branch between it and its ancestor `start`, part of `start`. The evaluator goes on in `start`.
     pub fn join(&mut self, start: Branch, mut end: Branch) {
         while end > start {
             self.joined[end.index()] = start;
@@ -99,11 +109,13 @@ impl Branches {
         branch == Branch::TRUNK || above.take(FARTHEST).find(|&outer| outer <= branch) == Some(branch)
     }
 
-    /// For each branch that runs whenever the trunk does, the time from which on that is so.
+    /// Gives a function that says of a branch whether it runs whenever the trunk does, and if so since when that is known. This
+    /// is a search for shortest paths through the implications, where the length of a path is its latest time.
     pub fn sure_from(&mut self) -> impl Fn(Branch) -> Option<u32> + use<> {
         self.implications.sort_unstable();
         self.implications.dedup_by_key(|&mut (from, to, _)| (from, to));
-        let (mut times, mut open) = (vec![None; self.parents.len()], BinaryHeap::from([Reverse((0, Branch::TRUNK))]));
+        let mut times = vec![None; self.parents.len()];
+        let mut open = BinaryHeap::from([Reverse((0, Branch::TRUNK))]);
         while let Some(Reverse((time, branch))) = open.pop() {
             if times[branch.index()].is_none() {
                 times[branch.index()] = Some(time);

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Arguments, Frame, Sink};
-use super::heap::{Collection, Items, Kind, Lookup};
+use super::heap::{Collection, Lookup, SpaceKind};
+use super::items::Items;
 use super::request::Loader;
 use super::value::{Descriptor, HOLE, MOST_ITEMS, Origin, OriginKind, Scope, SpaceId, Value};
 use super::words::Ability;
@@ -126,7 +127,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             // A metaclass has given something that is not known.
             [_, _, _, _] => Ok(self.unknown_result(arguments)),
             [Value::Object(class), ..] if self.heap.class(*class).is_some() => {
-                Ok(Value::Object(self.heap.new_space(Kind::Instance(*class))))
+                Ok(Value::Object(self.heap.new_space(SpaceKind::Instance(*class))))
             }
             _ => Ok(Value::Unknown),
         }

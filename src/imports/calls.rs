@@ -7,7 +7,7 @@ use ruff_python_ast::{self as ast, Expr, Parameters, Stmt, helpers};
 use super::definitions::is_constant;
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Arguments, Frame, Pending, Yields};
-use super::heap::Items;
+use super::items::Items;
 use super::request::Loader;
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, Value};
 use crate::text;

@@ -6,7 +6,7 @@ use ruff_python_ast::{Expr, Stmt, StmtClassDef};
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Class, Kind};
+use super::heap::{Class, SpaceKind};
 use super::request::Loader;
 use super::value::{OriginKind, Scope, SpaceId, Value};
 
@@ -27,7 +27,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         class.is_model = self.frame.scope.origin.kind == OriginKind::Model;
         let metaclass = class.metaclass;
 
-        let id = self.heap.new_space(Kind::Class(Rc::new(class)));
+        let id = self.heap.new_space(SpaceKind::Class(Rc::new(class)));
         self.heap.reserve(id, definition.body.len());
         let frame = self.inner_frame(Scope { is_class: true, ..self.frame.scope.inner(id) });
         self.in_frame(frame, |this| this.block(&definition.body)).0?;
@@ -110,7 +110,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     fn make_opaque(&mut self, id: SpaceId) -> Value<'a> {
-        if let Kind::Class(class) = &mut self.heap.space_mut(id).kind {
+        if let SpaceKind::Class(class) = &mut self.heap.space_mut(id).kind {
             let class = Rc::make_mut(class);
             class.is_opaque = true;
             class.has_unknown_base = true;
@@ -129,7 +129,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if is_own_namespace {
             return self.finish_class(*namespace, arguments);
         }
-        let id = self.heap.new_space(Kind::Class(Rc::new(class)));
+        let id = self.heap.new_space(SpaceKind::Class(Rc::new(class)));
         self.update(id, &Value::Dict(*namespace))?;
         self.finish_class(id, arguments)
     }
@@ -166,7 +166,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn construct(&mut self, class: SpaceId, arguments: Arguments<'a>) -> Eval<Value<'a>> {
         let instance = match self.heap.inherited(class, 0, "__new__") {
             Some(new) => self.call(&Value::method(new, Value::Object(class)), arguments.clone())?,
-            None => Value::Object(self.heap.new_space(Kind::Instance(class))),
+            None => Value::Object(self.heap.new_space(SpaceKind::Instance(class))),
         };
         let is_own = |one: &Value<'a>| self.heap.is_instance(one, &Value::Object(class)) != Some(false);
         if !instance.alternatives().iter().any(is_own) {

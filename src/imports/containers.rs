@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Collection, Items, Lookup, View};
+use super::heap::{Collection, Lookup, View};
+use super::items::Items;
 use super::operators::{place, slice_range};
 use super::request::Loader;
 use super::value::{ListId, SpaceId, Value};

@@ -10,7 +10,7 @@ use super::ahead::Ahead;
 use super::branches::Branch;
 use super::frame::{Exit, Frame, InHand, Jump, Raised};
 use super::garbage;
-use super::heap::{Heap, Kind};
+use super::heap::{Heap, SpaceKind};
 use super::request::{Gist, Loader, Request};
 use super::sequence::Sequence;
 use super::source::Sources;
@@ -22,8 +22,8 @@ use crate::python::{Finder, Interpreter};
 
 /// How many statements and expressions are followed for one import.
 const STEPS_FOR_IMPORT: u64 = 20_000_000;
-/// The same for one statement of a module, since it last loaded or imported something. It gets the larger number if its
-/// text can open a library.
+/// How many are followed for one statement of a module, since that last loaded or imported something. A statement gets the
+/// larger number if its text can open a library.
 const STEPS_FOR_STATEMENT: u64 = 8_000;
 const STEPS_FOR_OPENING_STATEMENT: u64 = 300_000;
 /// How many steps lie between two looks for dropped containers. Copying an item takes an eighth of a step or more.
@@ -66,7 +66,7 @@ pub(super) type Eval<T> = Result<T, Halt>;
 /// A way that has come to the end of a construct, with its value.
 pub(super) type Arrival<'a> = (Value<'a>, Branch);
 
-/// How things stood where a construct began.
+/// The number of exits and the branch at the start of a construct, such as an `if` or a call.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub exits: usize,
@@ -90,7 +90,7 @@ pub(super) struct Importer<'a> {
     pub outer_handlers: usize,
     pub outer_handling: usize,
     pub calls: usize,
-    /// The steps at which its present statement began, and is given up.
+    /// The count of steps when the running statement began, and the count at which its budget is spent.
     pub statement: u64,
     pub statement_limit: u64,
 }
@@ -113,13 +113,13 @@ pub(super) struct Imported<'a> {
     pub raised: Vec<Raised<'a>>,
     /// The count of effects after it ran. It is run again only if something has changed since.
     pub effects: u64,
-    /// What it did, each with whether that is sure.
-    pub trace: Rc<[(Event<'a>, bool)]>,
+    /// What the module did, in order. Each deed comes with whether it is sure to happen when the module runs.
+    pub trace: Rc<[(Deed<'a>, bool)]>,
 }
 
 /// What a module does that outlasts it in the process.
 #[derive(Clone)]
-pub(super) enum Event<'a> {
+pub(super) enum Deed<'a> {
     Import(Rc<str>),
     Request(Rc<(Request, Asker<'a>, Gist)>),
 }
@@ -169,19 +169,21 @@ pub struct Evaluator<'a, L> {
     pub(super) standard_modules: FxHashSet<Rc<str>>,
     pub(super) sequence: Sequence,
     pub(super) misses: Vec<Miss>,
-    /// Counts the loads that succeeded. Each can make a second attempt at an import end otherwise.
+    /// How many loads have succeeded. An import that has failed is run again only if this has changed, since a library that was
+    /// loaded in between may let it succeed.
     pub(super) effects: u64,
     /// Counts the modules that have been run and the loads that have been asked for.
     pub(super) deeds: u64,
-    /// The steps that each function, by its address, has taken in all. It has none once it has had a part in a deed.
+    /// For each function, by its address, the steps that all of its calls have taken. `None` once a call has imported or
+    /// opened something, after which the function is always followed.
     pub(super) fruitless: FxHashMap<usize, Option<u64>>,
     /// What the text of each function that has been skipped can do.
     pub(super) abilities: FxHashMap<usize, Ability>,
     pub(super) steps: u64,
     /// The package whose import is ending because its recipe has failed. No step is taken until then.
     pub(super) abandoned: Option<String>,
-    /// The events of the modules that are running, each with its branch.
-    pub(super) trace: Vec<(Event<'a>, Branch)>,
+    /// The deeds of the modules that are running, each with its branch.
+    pub(super) trace: Vec<(Deed<'a>, Branch)>,
     pub(super) dormant: Rc<Dormant<'a>>,
     pub(super) expected_surroundings: u64,
     pub(super) has_diverged: bool,
@@ -205,7 +207,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// An interpreter in which nothing has run, not even the model of its built-ins.
     pub(super) fn empty(world: World<'a>, extent: Extent, loader: L) -> Self {
         let mut heap = Heap::default();
-        let [builtins, modules] = [Kind::Module("builtins".into()), Kind::Plain].map(|kind| heap.new_space(kind));
+        let [builtins, modules] =
+            [SpaceKind::Module("builtins".into()), SpaceKind::Plain].map(|kind| heap.new_space(kind));
         heap.space_mut(modules).is_open = true;
         Self {
             loader,

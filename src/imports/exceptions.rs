@@ -1,18 +1,21 @@
-//! Raising and catching: `raise`, `try` and `with`, and which failed loads an exception is about.
+//! Raising and catching: `raise` and `try`.
+//!
+//! An exception is a way that leaves: it is pushed on the evaluator's exits, and a `try` around it takes it up. Each exception
+//! remembers the failed loads that it is about, so the loads of one that leaves the import are known to be fatal.
 
-use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry, WithItem};
+use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtRaise, StmtTry};
 
 use super::evaluator::{Arrival, Eval, Evaluator, Halt, Handler, Mark};
-use super::frame::{Exit, InHand, Jump, Raised, Suspended, Yields};
-use super::heap::Kind;
+use super::frame::{Exit, InHand, Jump, Raised};
+use super::heap::SpaceKind;
 use super::request::Loader;
-use super::value::{Definition, Value, any};
+use super::value::{Value, any};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// An instance of a built-in exception.
     pub(super) fn exception(&mut self, class: &str, message: Value<'a>) -> Value<'a> {
         let Some(Value::Object(class)) = self.heap.get(self.builtins, class).value() else { return Value::Unknown };
-        let instance = self.heap.new_space(Kind::Instance(class));
+        let instance = self.heap.new_space(SpaceKind::Instance(class));
         self.heap.space_mut(instance).is_open = true;
         let arguments = if message.is_unknown() { Value::Unknown } else { Value::tuple([message.clone()]) };
         self.heap.set(instance, "args", arguments);
@@ -20,7 +23,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Value::Object(instance)
     }
 
-    /// An exception that nothing catches is kept only if it is about a load.
+    /// Raises an exception. One that no handler can catch, and that is about no load, only ends the way.
     pub(super) fn raise<T>(&mut self, raised: Raised<'a>) -> Eval<T> {
         let is_caught = self.may_catch(&raised.exception, 0);
         if is_caught || !raised.causes.is_empty() { self.leave(Jump::Raise(raised, is_caught)) } else { Err(Halt) }
@@ -39,7 +42,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.raise(Raised { exception, causes: Vec::new() })
     }
 
-    /// The same for the use of a library that is not there, which does raise if a load has just failed.
+    /// Like [`Self::fail`], for the use of a library that is not there, as in `None.function`. If a load has just failed, the
+    /// error is real, and is raised wherever it stands.
     pub(super) fn fail_for_want(&mut self, class: &str) -> Eval<Value<'a>> {
         let causes = self.recent_misses();
         if causes.is_empty() {
@@ -49,7 +53,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.raise(Raised { exception, causes })
     }
 
-    /// Something unknown may raise this class, or without one any class.
+    /// Opens a way on which something unknown raises, if a handler of this module may be waiting for that. Without `class`,
+    /// the exception may be any.
     pub(super) fn may_fail(&mut self, class: Option<&str>) {
         let own = &self.handlers[self.importer.outer_handlers.min(self.handlers.len())..];
         let is_pending = |exit: &Exit| matches!(&exit.jump, Jump::Raise(raised, _) if raised.exception.is_unknown());
@@ -99,7 +104,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             return result;
         }
         // Every way passes through `finally`, so it is followed once, as surely as the `try` itself.
-        let (end, ways) = (self.here(), self.take_exits(mark, |_| true));
+        let end = self.here();
+        let ways = self.take_exits(mark, |_| true);
         if result.is_err() || !ways.is_empty() {
             self.heap.branches.here = mark.branch;
         }
@@ -156,11 +162,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         handlers: &[Handler<'a>],
         run: impl FnOnce(&mut Self) -> Eval<T>,
     ) -> (Eval<T>, Vec<Vec<Exit<'a>>>) {
-        let (mark, outer) = (self.mark(), self.handlers.len());
+        let mark = self.mark();
+        let outer = self.handlers.len();
         self.handlers.extend_from_slice(handlers);
         let result = run(self);
         self.handlers.truncate(outer);
-        let (end, mut caught) = (self.here(), vec![Vec::new(); handlers.len()]);
+        let end = self.here();
+        let mut caught = vec![Vec::new(); handlers.len()];
         'ways: for way in self.take_exits(mark, |jump| matches!(jump, Jump::Raise(..))) {
             let Jump::Raise(raised, _) = &way.jump else { continue };
             let mut branch = way.branch;
@@ -188,8 +196,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         (result, caught)
     }
 
-    /// Goes to where some caught ways meet, and gives their exception.
-    fn take_up(&mut self, mark: Mark, ways: Vec<Exit<'a>>) -> Option<Raised<'a>> {
+    /// Begins a handler: moves to the branch in which the ways that it catches meet, and gives their exception.
+    pub(super) fn take_up(&mut self, mark: Mark, ways: Vec<Exit<'a>>) -> Option<Raised<'a>> {
         match &ways[..] {
             [] => return None,
             [only] => self.heap.branches.here = only.branch,
@@ -211,7 +219,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.swallowing(class, default, run)
     }
 
-    fn swallowing(
+    /// Runs code under a handler for `class` that only gives `default`.
+    pub(super) fn swallowing(
         &mut self,
         class: Value<'a>,
         default: Value<'a>,
@@ -221,115 +230,5 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let (result, caught) = self.guarded(&[Handler { class, guards_import: false }], run);
         let swallowed = caught.into_iter().flatten().map(|way| (default.clone(), way.branch));
         self.meet(mark, result.ok().map(|value| (value, self.here())).into_iter().chain(swallowed))
-    }
-
-    /// Enters the first context manager of a `with` statement, and runs the rest inside it.
-    pub(super) fn with_statement(&mut self, items: &'a [WithItem], body: &'a [Stmt]) -> Eval<()> {
-        let Some(item) = items.first() else { return self.block(body) };
-        let manager = self.expression(&item.context_expr)?;
-        let Some(class) = self.heap.class_of(&manager) else {
-            // The standard library's managers that swallow exceptions are all modelled.
-            if self.is_standard(&manager) {
-                return self.inside(items, body, Value::Unknown);
-            }
-            return self.exit_unknown(|this| this.inside(items, body, Value::Unknown));
-        };
-        if let Some(call) = self.member(&manager, "__generator__") {
-            return self.through_generator(&call, items, body);
-        }
-        if let Some(class) = self.member(&manager, "__suppressed__") {
-            let run = |this: &mut Self| this.inside(items, body, Value::None).map(|()| Value::None);
-            return self.swallowing(class, Value::None, run).map(drop);
-        }
-        let entered = self.call_method(&manager, "__enter__", Vec::new())?;
-        let mark = self.mark();
-        let result = self.inside_manager(&manager, |this| this.inside(items, body, entered));
-        let mut arrivals: Vec<Arrival> = Vec::new();
-        let mut left = self.take_exits(mark, |jump| !matches!(jump, Jump::Raise(..)));
-        let raised = self.take_exits(mark, |_| true);
-        if result.is_ok() || !left.is_empty() {
-            let end = std::mem::replace(&mut self.heap.branches.here, mark.branch);
-            self.call_method(&manager, "__exit__", vec![Value::None; 3])?;
-            arrivals.extend(result.ok().map(|()| (Value::None, end)));
-        }
-        if let Some(raised) = self.take_up(mark, raised) {
-            let kind = self.heap.class_of(&raised.exception).map_or(Value::Unknown, Value::Object);
-            let answer = self.call_method(&manager, "__exit__", vec![kind, raised.exception.clone(), Value::Unknown]);
-            let swallows =
-                answer.map(|answer| if self.heap.has_unknown_base(class) { None } else { self.heap.truth(&answer) });
-            let go_on = |this: &mut Self, swallows| if swallows { Ok(Value::None) } else { this.raise(raised.clone()) };
-            arrivals.extend(
-                swallows.and_then(|swallows| self.choose(swallows, go_on)).ok().map(|value| (value, self.here())),
-            );
-        }
-        self.exits.append(&mut left);
-        self.meet(mark, arrivals).map(drop)
-    }
-
-    /// Runs the body of a `with` statement. Where `__exit__` may swallow an exception, a `raise` must get that far.
-    fn inside_manager(&mut self, manager: &Value<'a>, run: impl FnOnce(&mut Self) -> Eval<()>) -> Eval<()> {
-        let may_swallow = match self.special_method(manager, "__exit__") {
-            Some(Value::Function(exit)) => match exit.definition {
-                Definition::Def(own) => exit.scope.origin.source.body_text(exit.scope.block, own).contains("return"),
-                Definition::Lambda(_) => true,
-            },
-            _ => false,
-        };
-        if !may_swallow {
-            return self.step(run);
-        }
-        // The manager expects no particular error, so it does not count among the module's own handlers.
-        let (handlers, outer_handlers) = (self.handlers.len(), self.importer.outer_handlers);
-        self.handlers.push(Handler { class: Value::None, guards_import: true });
-        self.importer.outer_handlers += usize::from(handlers == outer_handlers);
-        let result = self.step(run);
-        self.importer.outer_handlers = outer_handlers;
-        self.handlers.truncate(handlers);
-        result
-    }
-
-    /// An unknown context manager may swallow the failure of a load.
-    fn exit_unknown(&mut self, run: impl FnOnce(&mut Self) -> Eval<()>) -> Eval<()> {
-        let mark = self.mark();
-        let result = run(self);
-        let is_about_load = |exit: &Exit| matches!(&exit.jump, Jump::Raise(raised, _) if !raised.causes.is_empty());
-        if result.is_err() && self.exits.iter().skip(mark.exits).any(is_about_load) {
-            self.heap.branches.open(mark.branch);
-            return Ok(());
-        }
-        result
-    }
-
-    fn inside(&mut self, items: &'a [WithItem], body: &'a [Stmt], entered: Value<'a>) -> Eval<()> {
-        if let Some(target) = items.first().and_then(|item| item.optional_vars.as_deref()) {
-            self.assign(target, entered)?;
-        }
-        self.step(|this| this.with_statement(items.get(1..).unwrap_or_default(), body))
-    }
-
-    /// Runs the generator behind `contextmanager`. Where it yields, the rest of the statement runs.
-    fn through_generator(&mut self, call: &Value<'a>, items: &'a [WithItem], body: &'a [Stmt]) -> Eval<()> {
-        let (mark, suspended) = (self.mark(), Suspended { frame: self.frame.clone(), items, body });
-        let (result, yields) = self.call_generator(call, Yields::Body(Box::new(suspended)));
-        let Yields::Resumed(left, goes_on) = yields else {
-            // It was not followed as far as its `yield`.
-            return result.and_then(|_| self.exit_unknown(|this| this.inside(items, body, Value::Unknown)));
-        };
-        self.exits.extend(left);
-        let end = if goes_on { result.ok() } else { None };
-        self.meet(mark, end.map(|value| (value, self.here()))).map(drop)
-    }
-
-    /// The `yield` of a context manager.
-    pub(super) fn resume(&mut self, suspended: Suspended<'a>, value: Value<'a>) -> Eval<()> {
-        let mark = self.mark();
-        let (result, _) = self.in_frame(suspended.frame, |this| this.inside(suspended.items, suspended.body, value));
-        // A `return` or a `break` lets the generator finish first, and is none of its own.
-        let left = self.take_exits(mark, |jump| !matches!(jump, Jump::Raise(..)));
-        let arrivals = result.is_ok().then(|| self.here()).into_iter().chain(left.iter().map(|way| way.branch));
-        let arrivals: Vec<Arrival> = arrivals.map(|branch| (Value::None, branch)).collect();
-        let goes_on = result.is_ok() || left.is_empty();
-        self.frame.yields = Yields::Resumed(left, goes_on);
-        self.meet(mark, arrivals).map(drop)
     }
 }

@@ -4,7 +4,8 @@ use ruff_python_ast::{self as ast, BoolOp, Expr, InterpolatedStringElement, Unar
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Clauses, Sink, Yields};
-use super::heap::{Collection, Items, Lookup};
+use super::heap::{Collection, Lookup};
+use super::items::Items;
 use super::request::Loader;
 use super::value::{Definition, HOLE, LONGEST_STRING, ListId, MOST_ITEMS, Value};
 
@@ -63,7 +64,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 Value::Dict(dict)
             }
             Expr::BinOp(operation) => {
-                let (left, right) = (self.expression(&operation.left)?, self.expression(&operation.right)?);
+                let left = self.expression(&operation.left)?;
+                let right = self.expression(&operation.right)?;
                 self.binary(operation.op, &left, &right)?
             }
             Expr::UnaryOp(operation) if operation.op == UnaryOp::Not => self.test(expression)?.into(),

@@ -14,9 +14,9 @@ pub(super) struct Frame<'a> {
     pub scope: Rc<Scope<'a>>,
     /// The names that `global` and `nonlocal` have put in another space.
     pub declared: Vec<(&'a str, SpaceId)>,
-    /// The failed loads from this one on are what a `raise` here may be about.
+    /// The place in the evaluator's `misses` from which on a `raise` in this frame may be about them.
     pub first_miss: usize,
-    pub reason: Reason,
+    pub reason: Guard,
     pub yields: Yields<'a>,
     /// The class of a method, and its first argument.
     pub receiver: Option<(SpaceId, Value<'a>)>,
@@ -32,7 +32,7 @@ pub(super) enum Yields<'a> {
     To(Rc<Consumer<'a>>),
     /// A context manager yields to the rest of a `with` statement.
     Body(Box<Suspended<'a>>),
-    /// It has done so, and these ways left the statement.
+    /// The context manager has yielded. These ways have left the `with` statement, and the flag says whether any goes on.
     Resumed(Vec<Exit<'a>>, bool),
 }
 
@@ -45,12 +45,13 @@ pub(super) struct Suspended<'a> {
 
 impl<'a> Frame<'a> {
     pub fn of(scope: impl Into<Rc<Scope<'a>>>) -> Self {
-        let (declared, yields) = (Vec::new(), Yields::Nothing);
+        let declared = Vec::new();
+        let yields = Yields::Nothing;
         Self {
             scope: scope.into(),
             declared,
             first_miss: 0,
-            reason: Reason::Untested,
+            reason: Guard::Untested,
             yields,
             receiver: None,
             is_shown: false,
@@ -70,7 +71,7 @@ pub(super) enum Jump<'a> {
     Return(Value<'a>),
     Break,
     Continue,
-    /// With whether a handler may catch it.
+    /// An exception, and whether a handler may catch it.
     Raise(Raised<'a>, bool),
     /// A jump of the code that consumes a generator, on its way out through the generator's own statements.
     OfConsumer(Box<Self>),
@@ -83,9 +84,9 @@ pub(super) struct Raised<'a> {
     pub causes: Vec<usize>,
 }
 
-/// What the tests around the running statement say of why it runs.
+/// Whether a failed load has a part in the tests around the running statement. `blame` explains why that matters.
 #[derive(Clone, Copy)]
-pub(super) enum Reason {
+pub(super) enum Guard {
     Untested,
     /// A failed load may have decided one of the tests.
     Failure,
@@ -93,8 +94,8 @@ pub(super) enum Reason {
     Unrelated(usize),
 }
 
-impl Reason {
-    /// The reason with which a called function starts.
+impl Guard {
+    /// The guard with which a called function starts.
     pub fn for_callee(self) -> Self {
         if let Self::Failure = self { Self::Untested } else { self }
     }

@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::{Clauses, Consumer, Frame, Jump, Pending, Sink, Yields};
-use super::heap::{Collection, Items, Kind};
+use super::heap::{Collection, SpaceKind};
+use super::items::Items;
 use super::request::Loader;
 use super::value::{ListId, Scope, Value};
 
@@ -240,7 +241,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     /// Python evaluates the first iterable at once, in the scope around the comprehension.
     fn begin_comprehension(&mut self, clauses: Clauses<'a>) -> Eval<(Frame<'a>, Value<'a>)> {
         let iterable = clauses.generators.first().map(|first| self.expression(&first.iter)).transpose()?;
-        let space = self.heap.new_space(Kind::Plain);
+        let space = self.heap.new_space(SpaceKind::Plain);
         let frame = self.inner_frame(Scope { is_comprehension: true, ..self.frame.scope.inner(space) });
         Ok((frame, iterable.unwrap_or_default()))
     }

@@ -1,7 +1,14 @@
 //! What code can change: namespaces, dictionaries and lists.
 //!
-//! There is one heap for all branches. A write in a branch keeps the earlier value beside the new one, and
-//! a read from outside that branch gets either.
+//! There is one heap for all branches, so an unknown test copies nothing. Each write is tagged with its branch instead:
+//!
+//! ```python
+//! name = "a"        # Written on the trunk.
+//! if unknown:
+//!     name = "b"    # Written in a branch. The slot keeps "a" as what it holds otherwise.
+//!     use(name)     # Read in that branch: "b".
+//! use(name)         # Read outside it: "a" or "b".
+//! ```
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -12,6 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::arena::Arena;
 use super::branches::{Branch, Branches};
 use super::frame::Pending;
+use super::items::Items;
 use super::value::{Function, HOLE, ListId, MOST_ITEMS, SpaceId, Value};
 
 #[derive(Clone, Default)]
@@ -34,24 +42,25 @@ pub(super) enum Container {
 /// Names and their values: a scope, a dictionary, or the attributes of an object.
 #[derive(Clone)]
 pub(super) struct Space<'a> {
-    pub kind: Kind,
-    /// Whether it may hold names that were not seen to be set.
+    pub kind: SpaceKind,
+    /// Whether the space may hold names that were not seen to be set.
     pub is_open: bool,
     /// Whether `locals` or `exec` has given code a hold on the variables of a call.
     pub is_held: bool,
-    /// Whether it is a dictionary that code has made, and not a scope.
+    /// Whether the space is a dictionary that code has made, and not a scope.
     is_dict: bool,
     /// Whether no value has been set since the last time that all were made uncertain.
     is_forgotten: bool,
     /// The functions that were defined here, and that a decorator has replaced.
     decorated: Vec<Rc<Function<'a>>>,
     slots: IndexMap<Cow<'a, str>, Slot<'a>, FxBuildHasher>,
-    /// The newest branch when it was made. No older one can leave it in two states.
+    /// The newest branch when the space was made. A write in that branch or an older one is certain, since no way that has
+    /// the space at all avoids the write.
     made_after: Branch,
 }
 
 #[derive(Clone)]
-pub(super) enum Kind {
+pub(super) enum SpaceKind {
     Plain,
     Module(Rc<str>),
     Class(Rc<Class>),
@@ -76,7 +85,7 @@ pub(super) struct Class {
 struct Slot<'a> {
     value: Value<'a>,
     written_in: Branch,
-    /// What it holds where that branch was not taken.
+    /// What the slot holds where `written_in` was not taken.
     otherwise: Option<Box<Value<'a>>>,
     is_always_set: bool,
     /// The key of a dictionary's entry, if that is no string.
@@ -86,7 +95,7 @@ struct Slot<'a> {
 #[derive(Clone)]
 pub(super) enum Lookup<'a> {
     Found(Value<'a>),
-    /// It has this value, if it is there.
+    /// The name may be unset. If it is set, it has this value.
     Perhaps(Value<'a>),
     Missing,
 }
@@ -109,59 +118,6 @@ impl<'a> Lookup<'a> {
 
     pub fn exists(&self) -> Option<bool> {
         (!matches!(self, Self::Perhaps(_))).then_some(matches!(self, Self::Found(_)))
-    }
-}
-
-/// The items of something that can be iterated.
-#[derive(Clone, Default)]
-pub(super) struct Items<'a> {
-    pub values: Vec<Value<'a>>,
-    /// If not, any of the values may be absent, and there may be others.
-    pub is_exact: bool,
-    /// Whether they may come in any order, as those of a set do.
-    pub is_unordered: bool,
-    /// How many of the first values are surely there, in their places, although the items are not exact.
-    pub known_places: usize,
-}
-
-impl<'a> Items<'a> {
-    pub fn exactly(values: impl IntoIterator<Item = Value<'a>>) -> Self {
-        Self { values: values.into_iter().collect(), is_exact: true, is_unordered: false, known_places: 0 }
-    }
-
-    /// Items of which any may be absent, beside others that are not known.
-    pub fn perhaps(values: impl IntoIterator<Item = Value<'a>>) -> Self {
-        Self { is_exact: false, ..Self::exactly(values) }
-    }
-
-    pub fn extend(&mut self, other: Self) {
-        self.is_exact &= other.is_exact && self.values.len() + other.values.len() <= MOST_ITEMS;
-        self.is_unordered |= !other.has_order();
-        self.values.extend(other.values.into_iter().take(MOST_ITEMS.saturating_sub(self.values.len())));
-    }
-
-    pub fn has_order(&self) -> bool {
-        !self.is_unordered || self.values.len() < 2
-    }
-
-    /// Whether it is known which item is at each place.
-    pub fn has_places(&self) -> bool {
-        self.is_exact && self.has_order()
-    }
-
-    /// The first few items, if those are known.
-    pub fn first(&self, count: usize) -> Option<&[Value<'a>]> {
-        self.values.get(..count).filter(|_| count <= self.known_places)
-    }
-
-    /// All the items, in their order.
-    pub fn exact(self) -> Option<Vec<Value<'a>>> {
-        self.has_places().then_some(self.values)
-    }
-
-    /// All the items, in any order.
-    pub fn complete(self) -> Option<Vec<Value<'a>>> {
-        self.is_exact.then_some(self.values)
     }
 }
 
@@ -204,7 +160,7 @@ pub(super) enum View {
 }
 
 impl<'a> Heap<'a> {
-    pub fn new_space(&mut self, kind: Kind) -> SpaceId {
+    pub fn new_space(&mut self, kind: SpaceKind) -> SpaceId {
         SpaceId(self.spaces.push(Space {
             kind,
             is_open: false,
@@ -218,7 +174,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn new_dict(&mut self) -> SpaceId {
-        let id = self.new_space(Kind::Plain);
+        let id = self.new_space(SpaceKind::Plain);
         self.space_mut(id).is_dict = true;
         id
     }
@@ -264,7 +220,7 @@ impl<'a> Heap<'a> {
 
     /// A space for the variables of a call.
     pub fn begin_call(&mut self) -> SpaceId {
-        let Some(id) = self.free.pop() else { return self.new_space(Kind::Plain) };
+        let Some(id) = self.free.pop() else { return self.new_space(SpaceKind::Plain) };
         self.spaces[id.0].made_after = self.branches.newest();
         id
     }
@@ -286,7 +242,7 @@ impl<'a> Heap<'a> {
         self.space(id).slots.get(name).map_or(Lookup::Missing, |slot| self.read(slot))
     }
 
-    /// The same, allowing for what was not seen.
+    /// What a dictionary has under a name, allowing for entries that were not seen to be set.
     pub fn entry(&self, id: SpaceId, name: &str) -> Lookup<'a> {
         match self.get(id, name) {
             Lookup::Missing if self.space(id).is_open => Lookup::Perhaps(Value::Unknown),
@@ -299,24 +255,31 @@ impl<'a> Heap<'a> {
     }
 
     pub fn set(&mut self, id: SpaceId, name: impl Into<Cow<'a, str>>, value: Value<'a>) {
-        let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
+        let branches = &self.branches;
+        let space = &mut self.spaces[id.0];
         let is_certain = space.made_after >= branches.here;
         let written_in = if is_certain { Branch::TRUNK } else { branches.here };
         let new = Slot { value, written_in, otherwise: None, is_always_set: is_certain, key: None };
         space.is_forgotten = false;
-        match space.slots.entry(name.into()) {
-            indexmap::map::Entry::Vacant(entry) => drop(entry.insert(new)),
-            indexmap::map::Entry::Occupied(entry) => match entry.into_mut() {
-                slot if is_certain => *slot = new,
-                slot if branches.is_here(slot.written_in) => slot.value = new.value,
-                slot => {
-                    let is_settled = branches.is_settled(slot.written_in);
-                    let earlier = if !is_settled { slot.otherwise.as_ref() } else { None };
-                    let otherwise =
-                        Some(earlier.map_or_else(|| slot.value.clone(), |earlier| earlier.or(&slot.value)).into());
-                    *slot = Slot { otherwise, is_always_set: slot.is_always_set || is_settled, ..new };
-                }
-            },
+        let slot = match space.slots.entry(name.into()) {
+            indexmap::map::Entry::Vacant(entry) => {
+                entry.insert(new);
+                return;
+            }
+            indexmap::map::Entry::Occupied(entry) => entry.into_mut(),
+        };
+        if is_certain {
+            *slot = new;
+        } else if branches.is_here(slot.written_in) {
+            slot.value = new.value;
+        } else {
+            // Where this branch is not taken, the slot holds whatever it may have held so far.
+            let is_settled = branches.is_settled(slot.written_in);
+            let so_far = match &slot.otherwise {
+                Some(earlier) if !is_settled => earlier.or(&slot.value),
+                _ => slot.value.clone(),
+            };
+            *slot = Slot { otherwise: Some(so_far.into()), is_always_set: slot.is_always_set || is_settled, ..new };
         }
     }
 
@@ -348,7 +311,7 @@ impl<'a> Heap<'a> {
         let space = self.space_mut(id);
         space.is_open = true;
         space.is_forgotten = true;
-        let holds_code = matches!(space.kind, Kind::Module(_) | Kind::Class(_));
+        let holds_code = matches!(space.kind, SpaceKind::Module(_) | SpaceKind::Class(_));
         let mut forgotten = Vec::new();
         for (name, slot) in &mut space.slots {
             if holds_code && (name.starts_with("__") || !slot.value.is_data()) {
@@ -356,7 +319,7 @@ impl<'a> Heap<'a> {
             }
             forgotten.push(slot.value.clone());
             slot.value = slot.value.or(&Value::Unknown);
-            if matches!(space.kind, Kind::Plain) {
+            if matches!(space.kind, SpaceKind::Plain) {
                 slot.written_in = Branch::UNTAKEN;
                 slot.is_always_set = false;
             }
@@ -384,7 +347,7 @@ impl<'a> Heap<'a> {
         let space = match self.function_attributes.get(&address) {
             Some((_, space)) => *space,
             None => {
-                let space = self.new_space(Kind::Plain);
+                let space = self.new_space(SpaceKind::Plain);
                 self.space_mut(space).made_after = function.made_after;
                 Rc::make_mut(&mut self.function_attributes).insert(address, (function.clone(), space));
                 space
@@ -394,11 +357,12 @@ impl<'a> Heap<'a> {
     }
 
     pub fn remove(&mut self, id: SpaceId, name: &str) {
-        let (branches, space) = (&self.branches, &mut self.spaces[id.0]);
+        let branches = &self.branches;
+        let space = &mut self.spaces[id.0];
         let Some(slot) = space.slots.get_mut(name) else { return };
         if space.made_after >= branches.here || (slot.otherwise.is_none() && branches.is_here(slot.written_in)) {
             // Only a dictionary's order matters, and keeping it takes time by the number of entries.
-            if matches!(space.kind, Kind::Plain) {
+            if matches!(space.kind, SpaceKind::Plain) {
                 space.slots.shift_remove(name);
             } else {
                 space.slots.swap_remove(name);
@@ -505,7 +469,7 @@ impl<'a> Heap<'a> {
         let space = self.space(id);
         let mut items = Items::exactly([]);
         items.is_exact = !space.is_open && space.slots.len() <= MOST_ITEMS;
-        items.is_unordered = matches!(space.kind, Kind::Module(_) | Kind::Class(_));
+        items.is_unordered = matches!(space.kind, SpaceKind::Module(_) | SpaceKind::Class(_));
         for (name, slot) in space.slots.iter().take(MOST_ITEMS) {
             let found = self.read(slot);
             items.is_exact &= found.exists().is_some();

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::evaluator::Evaluator;
-use super::heap::Items;
+use super::items::Items;
 use super::request::Loader;
 use super::value::Value;
 use crate::knowledge;

@@ -2,7 +2,7 @@
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Frame;
-use super::heap::Kind;
+use super::heap::SpaceKind;
 use super::request::Loader;
 use super::value::{Origin, OriginKind, Scope, SpaceId};
 use crate::knowledge;
@@ -24,7 +24,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if let Some(&space) = self.models.get(name) {
             return Some((space, None));
         }
-        let space = if name == "builtins" { self.builtins } else { self.heap.new_space(Kind::Module(name.into())) };
+        let space =
+            if name == "builtins" { self.builtins } else { self.heap.new_space(SpaceKind::Module(name.into())) };
         self.models.insert(name, space);
         Some((space, Some(code)))
     }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::branches::Branch;
-use super::evaluator::{Eval, Evaluator, Event, Extent, Halt, Imported, Importer, Mark, Outcome};
+use super::evaluator::{Deed, Eval, Evaluator, Extent, Halt, Imported, Importer, Mark, Outcome};
 use super::frame::{Frame, Jump, Raised};
-use super::heap::{Items, Kind, Lookup};
+use super::heap::{Lookup, SpaceKind};
+use super::items::Items;
 use super::request::{CompiledImport, Loader, Pattern, Request};
 use super::value::{HOLE, Origin, OriginKind, Scope, SpaceId, Value};
 use crate::files::Gap;
@@ -59,10 +60,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.import_below(name, parent)
     }
 
-    /// Imports a module again, if that has no effect but to make its first import surer.
+    /// Notes the import of a module that has already run without raising. `false` if the module is not such a one.
     fn pass_through(&mut self, name: &str) -> bool {
         let sound = self.imported.get(name).filter(|imported| imported.module.is_some() && imported.raised.is_empty());
-        sound.map(|imported| imported.branch).inspect(|&branch| self.import_again(name, branch)).is_some()
+        let Some(branch) = sound.map(|imported| imported.branch) else { return false };
+        self.import_again(name, branch);
+        true
     }
 
     /// Imports a module whose package, if it has one, has been imported.
@@ -98,7 +101,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(Value::Named(name.into()))
     }
 
-    /// `None` if there is no such module. `class` is raised for one that only another interpreter would find.
+    /// Imports one module, and gives `None` if there is none of that name. If its file is there under the name for another
+    /// interpreter, the exception `class` is raised.
     pub(super) fn find_and_run(
         &mut self,
         name: &str,
@@ -170,6 +174,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         known.chain(if items.is_exact { &[] } else { original }.iter().cloned()).collect()
     }
 
+    /// What a second import of a module gives or raises. `None` if the module has yet to run, or must run again.
     fn imported_again(&mut self, name: &str) -> Eval<Option<Value<'a>>> {
         let listed = self.heap.get(self.modules, name);
         // Code can put anything in `sys.modules`. `None` there forbids the import, and all else is taken as the module.
@@ -192,30 +197,26 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(Some(listed.unwrap_or(Value::Object(module))))
     }
 
-    /// A module that is first imported in a branch gets a branch of its own, so that a later import can make it sure.
+    /// Runs a module for its first import.
+    ///
+    /// A module that is first imported in a branch gets a branch of its own. In `if unknown: import a` followed by `import a`,
+    /// the second import runs nothing, but it implies that branch, and so makes the loads of `a` sure.
     fn run_once(&mut self, name: &str, found: Module) -> Eval<Value<'a>> {
         let (name, mark): (Rc<str>, _) = (name.into(), self.mark());
-        self.record(Event::Import(name.clone()));
+        self.record(Deed::Import(name.clone()));
         let first_event = self.trace.len();
         let is_sure = mark.branch == Branch::TRUNK;
         self.deeds += 1;
         let branch = if is_sure { mark.branch } else { self.heap.branches.open(mark.branch) };
         let model = self.model_space(&name);
-        let space = model.map_or_else(|| self.heap.new_space(Kind::Module(name.clone())), |(space, _)| space);
+        let space = model.map_or_else(|| self.heap.new_space(SpaceKind::Module(name.clone())), |(space, _)| space);
         let running = Imported { module: Some(space), branch, raised: Vec::new(), effects: 0, trace: Rc::default() };
         self.imported.insert(name.clone(), running);
         self.heap.set(self.modules, name.to_string(), Value::Object(space));
         let result = self.run_found(&name, space, found, model.is_some());
         let result = result.and_then(|()| self.run_model(&name, space, model.and_then(|(_, code)| code)));
 
-        let raised = self.exits.iter().skip(mark.exits).filter_map(|way| match &way.jump {
-            Jump::Raise(raised, _) if result.is_err() || !raised.causes.is_empty() => Some(raised.clone()),
-            _ => None,
-        });
-        let mut raised: Vec<Raised> = raised.take(MOST_RAISED).collect();
-        if result.is_err() && raised.is_empty() {
-            raised.push(Raised::default());
-        }
+        let raised = self.exceptions_since(mark, result.is_err());
         let listed = self.heap.get(self.modules, &name).value().filter(|listed| matches!(listed, Value::Object(_)));
         let module = result.is_ok().then_some(space);
         let trace = self.take_trace(first_event);
@@ -230,8 +231,27 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.meet(mark, [(listed.unwrap_or(Value::Object(space)), self.here())])
     }
 
+    /// The exceptions that a second import of a module must raise again: all of them if it has failed, and otherwise those that
+    /// are about a load.
+    fn exceptions_since(&self, mark: Mark, has_failed: bool) -> Vec<Raised<'a>> {
+        let mut exceptions = Vec::new();
+        for exit in self.exits.iter().skip(mark.exits) {
+            if let Jump::Raise(raised, _) = &exit.jump
+                && (has_failed || !raised.causes.is_empty())
+                && exceptions.len() < MOST_RAISED
+            {
+                exceptions.push(raised.clone());
+            }
+        }
+        if has_failed && exceptions.is_empty() {
+            exceptions.push(Raised::default());
+        }
+        exceptions
+    }
+
     fn run_found(&mut self, name: &Rc<str>, space: SpaceId, found: Module, is_modelled: bool) -> Eval<()> {
-        let (python, top) = (self.world.python, text::stem(name));
+        let python = self.world.python;
+        let top = text::stem(name);
         let place = found.file.as_deref().or(found.folders.first().map(PathBuf::as_path));
         // What an administrator has put among the standard library is no part of it.
         let is_standard = top != "sitecustomize" && place.is_none_or(|place| python.is_standard(place));
@@ -250,7 +270,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Some(file) if file.extension() == Some("so".as_ref()) => self.run_extension(space, file),
             Some(file) if is_followed && is_standard && !is_modelled => {
                 // What it defines is not used, so importers keep the empty module.
-                let hidden = self.heap.new_space(Kind::Module(name.clone()));
+                let hidden = self.heap.new_space(SpaceKind::Module(name.clone()));
                 self.describe(hidden, name, &found, true);
                 self.run_file(name, hidden, file, OriginKind::StandardLibrary)
             }
@@ -272,6 +292,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         self.request(Request::PackageEnd(name.to_string())).map(drop)
     }
 
+    /// Sets the attributes that the import system gives every module.
     fn describe(&mut self, space: SpaceId, name: &str, found: &Module, is_followed: bool) {
         let path = |path: &Path| path.to_str().map_or(Value::Unknown, Value::text);
         let package =
@@ -319,7 +340,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Makes a module the importer, and gives the one before it.
     pub(super) fn enter_module(&mut self, module: Rc<str>) -> Importer<'a> {
-        let (outer_handlers, outer_handling) = (self.handlers.len(), self.handling.len());
+        let outer_handlers = self.handlers.len();
+        let outer_handling = self.handling.len();
         let inner = Importer { caller: module.clone(), module, outer_handlers, outer_handling, ..Importer::default() };
         let outer = std::mem::replace(&mut self.importer, inner);
         self.renew_statement();

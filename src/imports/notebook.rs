@@ -37,7 +37,7 @@ enum CellType {
     Code,
     Markdown,
     Raw,
-    /// These two are of format 3.
+    /// This field and the next are those of a notebook of format 3.
     Heading,
     Html,
 }
@@ -63,7 +63,8 @@ pub fn kernel_name(bytes: &[u8]) -> Option<String> {
 
 /// Python writes `NaN` and `Infinity`, which JSON lacks. Each becomes a number of its length, so columns stay right.
 fn with_finite_numbers(mut json: Vec<u8>) -> Vec<u8> {
-    let (mut at, mut is_in_string) = (0, false);
+    let mut at = 0;
+    let mut is_in_string = false;
     while let Some(&byte) = json.get(at) {
         match byte {
             b'"' => is_in_string = !is_in_string,

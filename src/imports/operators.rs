@@ -6,7 +6,8 @@ use ruff_python_ast::{self as ast, CmpOp, Expr, Operator};
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Collection, Items, Lookup};
+use super::heap::{Collection, Lookup};
+use super::items::Items;
 use super::request::Loader;
 use super::unknowns::without_hints;
 use super::value::{HOLE, LONGEST_STRING, MOST_ITEMS, Value, all, any};

@@ -16,7 +16,8 @@ const MOST_QUOTES: usize = 64;
 const LONG_DOCSTRING: usize = 120;
 /// What each byte does to the depth of brackets. Those that end or continue a line, or hide text, have no entry.
 static DEPTH_CHANGES: [Option<i8>; 256] = {
-    let (mut changes, mut byte) = ([None; 256], 0);
+    let mut changes = [None; 256];
+    let mut byte = 0;
     while byte < changes.len() {
         changes[byte] = match byte as u8 {
             b'(' | b'[' | b'{' => Some(1),
@@ -134,7 +135,8 @@ impl Lines<'_> {
     /// The first line from `start` on that holds a token.
     fn first_from(&mut self, start: usize) -> Option<Line> {
         let bytes = self.source.as_bytes();
-        let (mut at, mut indent) = (start, 0);
+        let mut at = start;
+        let mut indent = 0;
         loop {
             match *bytes.get(at)? {
                 b' ' => indent += 1,
@@ -145,12 +147,15 @@ impl Lines<'_> {
             }
             at += 1;
         }
-        let (code, mut depth, mut last) = (at, 0isize, 0);
+        let code = at;
+        let mut depth = 0isize;
+        let mut last = 0;
         while at < bytes.len() {
             let plain = at;
             // Brackets are counted without a branch, which the processor would mispredict.
             while let Some(change) = bytes.get(at).and_then(|&byte| DEPTH_CHANGES[usize::from(byte)]) {
-                (depth, at) = (depth + isize::from(change), at + 1);
+                depth = depth + isize::from(change);
+                at = at + 1;
             }
             last = bytes[plain..at].trim_ascii_end().last().map_or(last, |&byte| byte);
             let Some(&byte) = bytes.get(at) else { break };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::Items;
+use super::items::Items;
 use super::request::Loader;
 use super::target::path_value;
 use super::value::{HOLE, MOST_ITEMS, Value};

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::heap::{Class, Collection, Heap, Kind};
+use super::heap::{Class, Collection, Heap, SpaceKind};
 use super::unknowns::without_hints;
 use super::value::{HOLE, ListId, SpaceId, Value, all, any};
 
@@ -146,7 +146,7 @@ impl<'a> Heap<'a> {
     }
 
     pub fn class(&self, id: SpaceId) -> Option<&Class> {
-        if let Kind::Class(class) = &self.space(id).kind { Some(class) } else { None }
+        if let SpaceKind::Class(class) = &self.space(id).kind { Some(class) } else { None }
     }
 
     /// A class, then its known ancestors.
@@ -185,7 +185,7 @@ impl<'a> Heap<'a> {
 
     pub fn class_of(&self, value: &Value) -> Option<SpaceId> {
         let Value::Object(id) = *value else { return None };
-        if let Kind::Instance(class) = self.space(id).kind { Some(class) } else { None }
+        if let SpaceKind::Instance(class) = self.space(id).kind { Some(class) } else { None }
     }
 
     /// The name of the built-in type of a value that is plain data.

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::branches::Branch;
-use super::evaluator::{Asker, Eval, Evaluator, Event, Halt, Imported};
+use super::evaluator::{Asker, Deed, Eval, Evaluator, Halt, Imported};
 use super::heap::Lookup;
 use super::request::{Loader, Reply, Request};
 use super::value::Value;
@@ -79,25 +79,25 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn import_again(&mut self, name: &str, branch: Branch) {
         self.heap.branches.imply(branch);
         if let Some((name, _)) = self.imported.get_key_value(name) {
-            let event = Event::Import(name.clone());
+            let event = Deed::Import(name.clone());
             self.record(event);
         }
     }
 
-    pub(super) fn record(&mut self, event: Event<'a>) {
+    pub(super) fn record(&mut self, event: Deed<'a>) {
         let here = self.here();
-        let is_repeated = matches!((&event, self.trace.last()), (Event::Import(new), Some((Event::Import(last), branch))) if new == last && *branch == here);
+        let is_repeated = matches!((&event, self.trace.last()), (Deed::Import(new), Some((Deed::Import(last), branch))) if new == last && *branch == here);
         if !is_repeated {
             self.trace.push((event, here));
         }
     }
 
     pub(super) fn record_request(&mut self, request: Request, asker: Asker<'a>, reply: &Reply) {
-        self.record(Event::Request(Rc::new((request, asker, reply.gist()))));
+        self.record(Deed::Request(Rc::new((request, asker, reply.gist()))));
     }
 
     /// The trace of the module that has just run, from the given event on. Each event says whether it is sure to happen.
-    pub(super) fn take_trace(&mut self, first: usize) -> Rc<[(Event<'a>, bool)]> {
+    pub(super) fn take_trace(&mut self, first: usize) -> Rc<[(Deed<'a>, bool)]> {
         let branches = &self.heap.branches;
         self.trace.drain(first..).map(|(event, branch)| (event, branches.leads_here(branch))).collect()
     }
@@ -109,7 +109,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         }
         let dormant = self.dormant.clone();
         let Some((name, (known, listed))) = dormant.get_key_value(name) else { return Ok(()) };
-        self.record(Event::Import(name.clone()));
+        self.record(Deed::Import(name.clone()));
         let outer = self.here();
         let branch = if outer == Branch::TRUNK { outer } else { self.heap.branches.open(outer) };
         self.imported.insert(name.clone(), Imported { branch, ..known.clone() });
@@ -134,7 +134,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(())
     }
 
-    fn replay_trace(&mut self, trace: &[(Event<'a>, bool)]) -> Eval<()> {
+    fn replay_trace(&mut self, trace: &[(Deed<'a>, bool)]) -> Eval<()> {
         if self.is_import_spent() {
             return self.diverge();
         }
@@ -144,8 +144,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                 self.heap.branches.open(outer);
             }
             match event {
-                Event::Import(name) => self.replay_import(name)?,
-                Event::Request(recorded) => {
+                Deed::Import(name) => self.replay_import(name)?,
+                Deed::Request(recorded) => {
                     let (request, asker, gist) = &**recorded;
                     let reply = self.ask(request, asker);
                     if reply.gist() != *gist || reply.abandoned.is_some() {

@@ -31,7 +31,7 @@ pub enum Request {
     StandardExtension(String),
     /// Code of the module `code` was not followed. Its text can import, or even open libraries.
     Skipped {
-        /// What happens, to follow the number of the line.
+        /// What the code does, in words that follow "line 12".
         deed: &'static str,
         code: String,
         may_open: bool,
@@ -138,7 +138,7 @@ pub struct Requester<'r> {
 pub struct Reply {
     /// The loads that were made, by their place in the process. If one is refused, it is the last.
     pub loads: Range<usize>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<Exception>,
     /// For a search, each answer that it may give.
     pub answers: Vec<Option<String>>,
     /// For an extension, the modules that it imports when it starts.
@@ -161,7 +161,7 @@ pub struct CompiledImport {
     pub is_sure: bool,
 }
 
-pub struct Refusal {
+pub struct Exception {
     /// The name of a built-in exception.
     pub class: &'static str,
     pub message: String,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::evaluator::{Eval, Evaluator, Outcome};
 use super::frame::{Arguments, Frame};
-use super::heap::Kind;
+use super::heap::SpaceKind;
 use super::notebook;
 use super::request::Loader;
 use super::source::Source;
@@ -72,7 +72,7 @@ impl Script {
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// Runs each statement whatever became of the one before, so that one fault does not hide the next.
     pub fn run_script(&mut self, script: &'a Script) -> Vec<Outcome> {
-        let main = self.heap.new_space(Kind::Module("__main__".into()));
+        let main = self.heap.new_space(SpaceKind::Module("__main__".into()));
         self.heap.set(main, "__name__", Value::text("__main__"));
         self.heap.set(main, "__file__", script.path.to_str().map_or(Value::Unknown, Value::text));
         if let Some(package) = &script.package {
@@ -81,7 +81,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         if let Some(sys) = self.model("sys") {
             self.heap.set(sys, "argv", Value::Unknown);
         }
-        let (outer, mut outcomes) = (self.enter_module("__main__".into()), Vec::new());
+        let outer = self.enter_module("__main__".into());
+        let mut outcomes = Vec::new();
         for source in &script.cells {
             let file = if !script.is_notebook { Some(script.path.clone()) } else { None };
             let origin = Origin { module: "__main__".into(), file, source, kind: OriginKind::Script };
@@ -143,7 +144,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn as_class(&self, value: &Value) -> Option<SpaceId> {
         match *value {
-            Value::Object(id) if matches!(self.heap.space(id).kind, Kind::Class(..)) => Some(id),
+            Value::Object(id) if matches!(self.heap.space(id).kind, SpaceKind::Class(..)) => Some(id),
             _ => None,
         }
     }

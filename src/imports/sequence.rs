@@ -15,9 +15,9 @@ pub struct Sequence(Vec<Asking>);
 struct Asking {
     load: usize,
     branch: Branch,
-    /// The place of the last one on the way here.
+    /// The place in the sequence of the last asking that is on the way to this one.
     after: Option<usize>,
-    /// The place from which on every way has come past it.
+    /// How many askings there had been when this one became known to be sure. `None` if it is not sure.
     sure_from: Option<u32>,
 }
 
@@ -36,7 +36,7 @@ impl Sequence {
         self.0.iter().rev().take(RECENT).filter(|asking| asking.load == load).nth(OFTEN - 1).is_some()
     }
 
-    /// Takes in what the branches have turned out to be.
+    /// Marks the askings whose branches have turned out to be sure.
     pub(super) fn settle(&mut self, branches: &mut Branches) {
         let times = branches.sure_from();
         self.0.iter_mut().for_each(|asking| asking.sure_from = times(asking.branch));
@@ -47,7 +47,8 @@ impl Sequence {
         self.0.iter().filter(|asking| asking.sure_from.is_some()).map(|asking| asking.load)
     }
 
-    /// The loads that code may ask for before a load, and need not. There are none if no code asks for that.
+    /// The loads that are recorded before `load`, although a real run can come to `load` without having made them. There are
+    /// none if no code has asked for `load`.
     pub fn unsure_before(&self, load: usize) -> FxHashSet<usize> {
         let Some(place) = self.0.iter().position(|asking| asking.load == load) else { return FxHashSet::default() };
         let on_the_way = std::iter::successors(self.0[place].after, |&earlier| self.0[earlier].after);

@@ -23,7 +23,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::evaluator::Evaluator;
 use super::frame::Arguments;
-use super::heap::Kind;
+use super::heap::SpaceKind;
 use super::request::{Loader, Request};
 use super::value::{Definition, Descriptor, Function, OriginKind, Scope, SpaceId, Value};
 use super::words::{Ability, OPENING_WORDS, dotted_names, opens_libraries, without_docstring};
@@ -36,7 +36,7 @@ const IMPORTING_WORDS: [&str; 4] = ["import_module", "__import__", "exec_module"
 /// What runs when a class, or an instance of one, is called.
 const CALLED_METHODS: [&str; 4] = ["__new__", "__init__", "__post_init__", "__call__"];
 
-/// What one text says itself.
+/// What the text of one function or statement names, without looking into the functions that it names.
 #[derive(Default)]
 struct Footprint<'a> {
     ability: Ability,
@@ -49,7 +49,7 @@ struct Footprint<'a> {
 }
 
 impl<'a, L: Loader> Evaluator<'a, L> {
-    /// Why a call is not followed, to stand after the number of its line.
+    /// Why a call is not followed, in words that follow "line 12". `None` if it is followed.
     pub(super) fn reason_to_pass_over(&mut self, function: &Rc<Function<'a>>) -> Option<&'static str> {
         if self.importer.calls > DEEPEST_CALL {
             return Some("makes calls that nest more deeply than is followed");
@@ -214,9 +214,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     fn member_or_inherited(&self, id: SpaceId, name: &str) -> Option<Value<'a>> {
         match self.heap.space(id).kind {
-            Kind::Class(_) => self.heap.inherited(id, 0, name),
-            Kind::Instance(class) => self.heap.get(id, name).value().or_else(|| self.heap.inherited(class, 0, name)),
-            Kind::Module(_) | Kind::Plain => self.heap.get(id, name).value(),
+            SpaceKind::Class(_) => self.heap.inherited(id, 0, name),
+            SpaceKind::Instance(class) => {
+                self.heap.get(id, name).value().or_else(|| self.heap.inherited(class, 0, name))
+            }
+            SpaceKind::Module(_) | SpaceKind::Plain => self.heap.get(id, name).value(),
         }
     }
 

@@ -28,7 +28,7 @@ const MOST_NESTING: usize = 8192;
 const FUNCTION_LEAD: &str = "def f";
 
 /// A function that was cut out, and its tree once it has been called.
-type Deferred = (Cut, OnceLock<Box<Result<Block, String>>>);
+type CutFunction = (Cut, OnceLock<Box<Result<Block, String>>>);
 
 /// The source that has been read, or why it could not be.
 #[derive(Default)]
@@ -99,7 +99,7 @@ pub(super) struct Block {
     /// Where it starts in the source, and how long the lead is that the parser was given before it.
     start: usize,
     lead: usize,
-    cuts: Vec<Deferred>,
+    cuts: Vec<CutFunction>,
 }
 
 impl Source {
@@ -207,7 +207,7 @@ impl Block {
     }
 
     /// What was cut from a function, if anything was. The function then ends with the `0` that stood for its body.
-    fn cut_of(&self, function: &StmtFunctionDef) -> Option<&Deferred> {
+    fn cut_of(&self, function: &StmtFunctionDef) -> Option<&CutFunction> {
         let at = usize::from(function.end()).checked_sub(1).filter(|_| function.body.is_empty())?;
         self.cuts.get(self.cuts.binary_search_by_key(&at, |(cut, _)| cut.at).ok()?)
     }
@@ -242,7 +242,8 @@ fn statements(code: &str, mode: Mode) -> Result<Suite, Mistake> {
 /// Bounds the depth of the syntax tree by the tokens since the last comma, summed over open brackets.
 fn nests_too_deeply(code: &str) -> bool {
     let mut lexer = ruff_python_parser::lexer::lex(code, Mode::Module);
-    let (mut outer, mut depth) = (Vec::new(), 0);
+    let mut outer = Vec::new();
+    let mut depth = 0;
     while depth < MOST_NESTING {
         match lexer.next_token() {
             TokenKind::EndOfFile => return false,
@@ -267,7 +268,7 @@ fn nests_too_deeply(code: &str) -> bool {
 pub struct Site {
     pub file: PathBuf,
     pub line: usize,
-    /// Its first line, and its place in that.
+    /// The first line of the statement, and the bytes of that line which the statement takes.
     pub text: String,
     pub range: Range<usize>,
 }

@@ -22,11 +22,11 @@ pub(super) struct SourceText {
     whole: OnceLock<Option<String>>,
     released: Option<Box<Released>>,
     /// The lines that have been asked for, by an offset in each.
-    lines: FrozenMap<usize, Box<Line>>,
+    lines: FrozenMap<usize, Box<NumberedLine>>,
 }
 
 /// The number of a line from 1, the place of an offset in it, and its text.
-type Line = (usize, usize, String);
+type NumberedLine = (usize, usize, String);
 
 struct Released {
     file: SourceFile,
@@ -85,7 +85,7 @@ impl SourceText {
     }
 
     /// The line that holds an offset. A text that was released is read for this, and not kept.
-    pub fn line_at(&self, offset: usize) -> Option<&Line> {
+    pub fn line_at(&self, offset: usize) -> Option<&NumberedLine> {
         if let Some(line) = self.lines.get(&offset) {
             return Some(line);
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::builtins;
 use super::evaluator::{Evaluator, Extent, World};
-use super::heap::Kind;
+use super::heap::SpaceKind;
 use super::request::{Loader, Reply, Request, Requester};
 use super::value::Value;
 use crate::files::Gap;
@@ -29,7 +29,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Python reports an exception from such a line, and starts all the same.
     fn run_line(&mut self, line: &StartUpLine) {
-        let names = self.heap.new_space(Kind::Plain);
+        let names = self.heap.new_space(SpaceKind::Plain);
         let site = line.file.parent().and_then(Path::to_str);
         self.heap.set(names, "sitedir", site.map_or(Value::Unknown, Value::text));
         self.top_level(|this| this.run_snippet(&line.code, names));
@@ -48,13 +48,16 @@ pub fn added_folders(world: World) -> (Vec<Addition>, Vec<Gap>) {
         return Default::default();
     }
     let mut evaluator = Evaluator::with_builtins(world, Extent::Packages, NoProcess);
-    let (mut additions, mut gaps, mut known) = (Vec::new(), Vec::new(), world.finder.path.clone());
+    let mut additions = Vec::new();
+    let mut gaps = Vec::new();
+    let mut known = world.finder.path.clone();
     evaluator.take_finders();
     for lines in world.finder.start_up.chunk_by(|a, b| a.file == b.file) {
         let StartUpLine { file, editable, .. } = &lines[0];
         lines.iter().for_each(|line| evaluator.run_line(line));
-        let (path, finders, mut places) =
-            (evaluator.search_path(), evaluator.take_finders(), evaluator.take_mappings());
+        let path = evaluator.search_path();
+        let finders = evaluator.take_finders();
+        let mut places = evaluator.take_mappings();
         // The one finder of a file with mappings is known by those.
         let finders = if places.is_empty() { finders } else { Vec::new() };
         let first_old = path.iter().position(|folder| known.contains(folder)).unwrap_or(0);

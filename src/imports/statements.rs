@@ -7,7 +7,8 @@ use ruff_text_size::Ranged;
 
 use super::evaluator::{Arrival, Eval, Evaluator, Mark};
 use super::frame::{Frame, Jump, Raised, Sink};
-use super::heap::{Collection, Items};
+use super::heap::Collection;
+use super::items::Items;
 use super::request::Loader;
 use super::value::{Scope, SpaceId, Value};
 

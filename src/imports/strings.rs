@@ -2,7 +2,7 @@
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::Items;
+use super::items::Items;
 use super::request::Loader;
 use super::value::{HOLE, LONGEST_STRING, Value, any};
 
@@ -36,7 +36,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let mut values = values.iter().cloned();
         // An unknown operand may be a tuple of any length, and a dictionary need not be used at all.
         let is_counted = self.heap.type_name(operand).is_some() && !matches!(operand, Value::Dict(_) | Value::List(_));
-        let (mut text, mut rest) = (String::new(), template);
+        let mut text = String::new();
+        let mut rest = template;
         while let Some((before, field)) = rest.split_once('%')
             && text.len() <= LONGEST_STRING
         {
@@ -74,7 +75,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 
     fn format(&mut self, template: &str, arguments: &Arguments<'a>) -> Eval<Value<'a>> {
-        let (mut text, mut rest, mut next) = (String::new(), template, 0..);
+        let mut text = String::new();
+        let mut rest = template;
+        let mut next = 0..;
         while let Some(at) = rest.find(['{', '}'])
             && text.len() <= LONGEST_STRING
         {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Items, Kind};
+use super::heap::SpaceKind;
+use super::items::Items;
 use super::request::Loader;
 use super::value::{HOLE, OriginKind, Value};
 use crate::python::{Module, metadata, resolve_name};
@@ -36,7 +37,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             "search_path" => list(self.world.finder.path.iter().map(path_value).collect()),
             "modules" => Value::Dict(self.modules),
             "variables" => {
-                let variables = self.heap.new_space(Kind::Plain);
+                let variables = self.heap.new_space(SpaceKind::Plain);
                 // Whatever starts Python sets these, even where the target says nothing of them.
                 for name in ["PATH", "HOME"] {
                     self.heap.set(variables, name, Value::text(HOLE.to_string()));
@@ -99,7 +100,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             "locate" => self.locate_for_model(&first, &second),
             "metadata_folder" => Ok(first.as_str().map_or(Value::Unknown, |name| self.metadata_folder(name))),
             "new_module" => {
-                let module = self.heap.new_space(Kind::Module(first.as_str().unwrap_or("module").into()));
+                let module = self.heap.new_space(SpaceKind::Module(first.as_str().unwrap_or("module").into()));
                 self.heap.space_mut(module).is_open = true;
                 self.heap.set(module, "__name__", first);
                 Ok(Value::Object(module))
@@ -154,7 +155,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
 
     /// Unknown for a distribution that has metadata of an older kind.
     fn metadata_folder(&mut self, distribution: &str) -> Value<'a> {
-        let (finder, wanted) = (self.world.finder, metadata::normalized(distribution));
+        let finder = self.world.finder;
+        let wanted = metadata::normalized(distribution);
         self.steps += 100;
         for folder in &finder.path {
             let listing = finder.listing(folder);
@@ -211,7 +213,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
                     return self.run_extension(space, path.as_ref());
                 }
                 let name = self.heap.get(space, "__name__").or(Value::Unknown);
-                // It runs on behalf of the package that loads it, whatever it is called.
+                // The module runs on behalf of the package that loads it, whatever it is called.
                 let name = name.as_str().filter(|name| text::stem(name) == text::stem(&self.importer.module));
                 let name = name.map_or_else(|| self.importer.module.clone(), Into::into);
                 self.heap.set(space, "__file__", Value::text(&path));

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde::Deserialize;
 
-use super::{Evaluator, Extent, Loader, Pattern, Refusal, Reply, Request, Requester, World};
+use super::{Evaluator, Exception, Extent, Loader, Pattern, Reply, Request, Requester, World};
 use crate::target::{Options, Root, Target};
 
 #[derive(Deserialize)]
@@ -32,7 +32,7 @@ impl Loader for Notes {
         let other = match request {
             Request::Library { name, .. } => {
                 self.loads.push(name.to_owned());
-                let refusal = name.contains("gone").then(|| Refusal { class: "OSError", message: name.to_owned() });
+                let refusal = name.contains("gone").then(|| Exception { class: "OSError", message: name.to_owned() });
                 return Reply { loads: self.loads.len() - 1..self.loads.len(), refusal, ..Reply::default() };
             }
             Request::Match(Pattern::Library(name)) => format!("<{}>", name.replace('\0', "*")),

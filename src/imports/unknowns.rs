@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use super::evaluator::{Eval, Evaluator};
 use super::frame::Arguments;
-use super::heap::{Collection, Kind};
+use super::heap::{Collection, SpaceKind};
 use super::request::Loader;
 use super::value::{HINT, HOLE, Value};
 use crate::{knowledge, text};
@@ -234,7 +234,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             Value::Object(id) if self.heap.class(id).is_some_and(|class| class.is_model) => Vec::new(),
             // Code that is given a module, or `sys.modules`, nearly always adds names or only reads them.
             Value::Dict(id) | Value::Object(id)
-                if id == self.modules || matches!(self.heap.space(id).kind, Kind::Module(_)) =>
+                if id == self.modules || matches!(self.heap.space(id).kind, SpaceKind::Module(_)) =>
             {
                 self.heap.space_mut(id).is_open = true;
                 Vec::new()

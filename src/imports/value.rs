@@ -113,7 +113,7 @@ pub(super) struct Origin<'a> {
 pub(super) enum OriginKind {
     Package,
     Script,
-    /// It is followed for its imports alone.
+    /// A module of the standard library, which is followed only for its imports.
     StandardLibrary,
     Model,
 }
@@ -194,7 +194,7 @@ impl<'a> Value<'a> {
         (self.is_unknown() && other.is_unknown()) || (is_same_type && self.is(other) == Some(true))
     }
 
-    /// The same as `or`, for the two ways of one expression, where two numbers are no sign of a loop.
+    /// Like [`Self::or`], for the two ways of one expression, where two numbers are no sign of a loop.
     pub fn either(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) if a != b => Self::OneOf([self.clone(), other.clone()].into()),

@@ -1,4 +1,8 @@
 //! How the ways through unknown tests part and meet.
+//!
+//! A construct begins by taking a [`Mark`]. Each way through it then either *arrives* at its end, or leaves by a jump, which is
+//! kept among the exits. A way that leaves is *diverted* if it goes on elsewhere, as after a `return`, and not if it ends the
+//! import. [`Evaluator::meet`] works out from those two things in which branch the code after the construct runs.
 
 use super::branches::Branch;
 use super::evaluator::{Arrival, Eval, Evaluator, Halt, Mark};
@@ -31,7 +35,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         ways: impl IntoIterator<Item = T>,
         mut follow: impl FnMut(&mut Self, T) -> Eval<Value<'a>>,
     ) -> Eval<Value<'a>> {
-        let (mark, mut arrivals) = (self.mark(), Vec::new());
+        let mark = self.mark();
+        let mut arrivals = Vec::new();
         for way in ways {
             self.heap.branches.open(mark.branch);
             arrivals.extend(follow(self, way).ok().map(|value| (value, self.here())));
@@ -79,9 +84,13 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn meet(&mut self, mark: Mark, arrivals: impl IntoIterator<Item = Arrival<'a>>) -> Eval<Value<'a>> {
         let mut arrivals = arrivals.into_iter().peekable();
         let (first, branch) = arrivals.next().ok_or(Halt)?;
-        match (arrivals.peek().is_none(), self.has_diverted(mark)) {
+        let is_only_arrival = arrivals.peek().is_none();
+        match (is_only_arrival, self.has_diverted(mark)) {
+            // What follows runs only on this way.
             (true, true) => self.heap.branches.here = branch,
+            // Every run that goes on has taken this way, so it is as sure as the construct itself.
             (true, false) => self.heap.branches.join(mark.branch, branch),
+            // What follows runs on several ways, but not on all.
             (false, true) => drop(self.heap.branches.open(mark.branch)),
             (false, false) => self.heap.branches.here = mark.branch,
         }

@@ -194,7 +194,8 @@ impl Builder<'_> {
         if let Some(&index) = self.nodes.get(path) {
             return index;
         }
-        let (environment, name) = (self.context.environment, text::file_name(path).into_owned());
+        let environment = self.context.environment;
+        let name = text::file_name(path).into_owned();
         self.graph.nodes.push(Node {
             is_routine: ROUTINE.iter().any(|lead| name.starts_with(lead)) && checks::is_system_path(path)
                 || name.starts_with("libpython")

@@ -230,7 +230,8 @@ fn number(series: &str, version: &str) -> Option<Version> {
 /// The line that installs the required libraries which the system is not known to have, and those that it leaves out.
 fn installation(environment: &Environment, libraries: &[Library]) -> (Option<String>, Vec<String>) {
     let manager = PackageManager::of(environment);
-    let (mut packages, mut without_package) = (Vec::new(), Vec::new());
+    let mut packages = Vec::new();
+    let mut without_package = Vec::new();
     for library in libraries.iter().filter(|library| library.required && library.found != Some(true)) {
         match manager.as_ref().and_then(|manager| manager.package(&library.name)) {
             Some(package) => packages.push(package),

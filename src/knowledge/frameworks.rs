@@ -46,7 +46,7 @@ pub struct Recipe {
     #[serde(default)]
     pub imports: Vec<String>,
     #[serde(default)]
-    pub steps: Vec<Step>,
+    pub steps: Vec<RecipeStep>,
     #[serde(default)]
     pub finds_cuda: bool,
     pub sets: Option<(String, String)>,
@@ -65,7 +65,7 @@ impl Recipe {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Step {
+pub struct RecipeStep {
     pub open: Option<String>,
     pub module: Option<String>,
     pub global: bool,

@@ -21,7 +21,7 @@ use serde::Deserialize;
 pub use builds::{BuildSystem, Builds};
 pub use capi::{CApi, SharedLibrary, VersionedApi};
 pub use cuda::{Constant, Cuda, Family};
-pub use frameworks::{Companion, Deferred, Demand, Framework, Frameworks, Recipe, Role, Stated, Step};
+pub use frameworks::{Companion, Deferred, Demand, Framework, Frameworks, Recipe, RecipeStep, Role, Stated};
 #[cfg(test)]
 pub use models::MODELS;
 pub use models::model;

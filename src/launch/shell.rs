@@ -75,7 +75,8 @@ impl Shell<'_> {
 
     /// Runs something in a subshell, and gives its status and what it prints.
     pub fn subshell(&mut self, body: impl FnOnce(&mut Self) -> Flow) -> (Status, String) {
-        let (state, output) = (self.state.clone(), std::mem::take(&mut self.output));
+        let state = self.state.clone();
+        let output = std::mem::take(&mut self.output);
         let earlier = (self.starts.len(), self.returned.len(), self.broken.len());
         let status = if let Flow::Next(status) = body(self) { status } else { None };
         self.starts.truncate(earlier.0);

@@ -58,7 +58,8 @@ fn variables(root: &Path) -> [(String, String); 3] {
 }
 
 fn followed(root: &Path, launcher: &Path) -> (Launch, Machine) {
-    let (files, base) = (Files::native(), Machine::with_variables(variables(root).into_iter()));
+    let files = Files::native();
+    let base = Machine::with_variables(variables(root).into_iter());
     let words = [launcher.to_str().unwrap(), "/usr/bin/printenv", "LD_LIBRARY_PATH"].map(str::to_owned);
     let launch = Launch::inherited(&files, &base).following(&files, words.to_vec(), launcher);
     let machine = launch.machine(&files, &base);

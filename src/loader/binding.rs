@@ -265,7 +265,8 @@ impl Process {
     }
 
     fn find_suppliers(&self, object: ObjectId) -> Suppliers {
-        let (mut files, mut unmet) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut unmet = Vec::new();
         let imports = self[object].image.file.symbols().into_iter().flat_map(|symbols| symbols.imports());
         for (index, symbol, name) in imports.filter(|(_, symbol, _)| symbol.bind != elf::STB_WEAK) {
             // A call is the strictest reference: what satisfies it satisfies the other kinds.
@@ -290,7 +291,8 @@ impl Process {
 /// An unversioned reference takes an unversioned definition or the oldest version, and failing that
 /// the default version if there is exactly one.
 fn unversioned_choice<'a>(candidates: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
-    let (mut default, mut defaults) = (None, 0);
+    let mut default = None;
+    let mut defaults = 0;
     for symbol in candidates {
         if symbol.version_index() <= 2 {
             return Some(symbol);

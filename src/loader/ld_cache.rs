@@ -20,11 +20,11 @@ const ISA_LEVEL_BITS: usize = 0x3ff;
 #[derive(Default)]
 pub struct LdCache {
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<CacheRecord>,
 }
 
 /// Strings are offsets into the cache's bytes.
-struct Entry {
+struct CacheRecord {
     flags: usize,
     name: usize,
     path: usize,
@@ -48,12 +48,12 @@ impl LdCache {
     /// The one answer for a name, among the entries with these flags.
     pub fn find(&self, name: &OsStr, flags: usize, hwcaps: &Hwcaps) -> Option<&Path> {
         let wanted = [name.as_bytes(), b"\0"].concat();
-        let is_named = |entry: &&Entry| {
+        let is_named = |entry: &&CacheRecord| {
             entry.flags == flags && self.bytes.get(entry.name..).is_some_and(|at| at.starts_with(&wanted))
         };
         // Of entries with one rank the first counts, and ldconfig has put the most particular first.
         let best = |Subfolders { levels, legacy_bits, .. }: &Subfolders| {
-            let rank = |entry: &Entry| match entry.subfolder {
+            let rank = |entry: &CacheRecord| match entry.subfolder {
                 Some(at) => levels.iter().position(|name| self.string(at) == Some(name.as_ref())),
                 None => (entry.legacy_bits & !legacy_bits == 0).then_some(levels.len()),
             };
@@ -65,7 +65,8 @@ impl LdCache {
 
     /// The first name that starts with `lead`, among the entries with these flags.
     pub fn name_starting(&self, lead: &str, flags: usize) -> Option<&OsStr> {
-        let starts = |entry: &&Entry| self.bytes.get(entry.name..).is_some_and(|at| at.starts_with(lead.as_bytes()));
+        let starts =
+            |entry: &&CacheRecord| self.bytes.get(entry.name..).is_some_and(|at| at.starts_with(lead.as_bytes()));
         self.string(self.entries.iter().filter(|entry| entry.flags == flags).find(starts)?.name)
     }
 
@@ -79,13 +80,13 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
 }
 
-fn entries(bytes: &[u8]) -> Option<Vec<Entry>> {
+fn entries(bytes: &[u8]) -> Option<Vec<CacheRecord>> {
     if !bytes.starts_with(OLD_MAGIC) {
         return new_entries(bytes, 0);
     }
     let strings = 16 + 12 * word(bytes, 12)?;
     let old = bytes.get(16..strings)?.chunks_exact(12).map(|entry| {
-        Some(Entry {
+        Some(CacheRecord {
             flags: word(entry, 0)?,
             name: strings + word(entry, 4)?,
             path: strings + word(entry, 8)?,
@@ -96,7 +97,7 @@ fn entries(bytes: &[u8]) -> Option<Vec<Entry>> {
     new_entries(bytes, strings.next_multiple_of(8)).or_else(|| old.collect())
 }
 
-fn new_entries(bytes: &[u8], header: usize) -> Option<Vec<Entry>> {
+fn new_entries(bytes: &[u8], header: usize) -> Option<Vec<CacheRecord>> {
     let cache = bytes.get(header..).filter(|cache| cache.starts_with(NEW_MAGIC))?;
     let subfolders = word(cache, 32).and_then(|extension| subfolder_table(bytes, extension));
     let entries = cache.get(48..48 + 24 * word(cache, 20)?)?.chunks_exact(24).filter_map(|entry| {
@@ -104,7 +105,7 @@ fn new_entries(bytes: &[u8], header: usize) -> Option<Vec<Entry>> {
             (index, high) if high & !ISA_LEVEL_BITS == HWCAPS_MARK => (Some(header + word(subfolders?, 4 * index)?), 0),
             (low, high) => (None, (high as u64) << 32 | low as u64),
         };
-        Some(Entry {
+        Some(CacheRecord {
             flags: word(entry, 0)?,
             name: header + word(entry, 4)?,
             path: header + word(entry, 8)?,

@@ -75,7 +75,8 @@ impl Process {
 
     /// Opens a library as `caller` would. A failure leaves the process as it was.
     pub fn dlopen(&mut self, request: &OsStr, mode: Mode, caller: ObjectId) -> Result<Opened, Box<Failure>> {
-        let (mut next, first_added) = (self.clone(), self.objects.len());
+        let mut next = self.clone();
+        let first_added = self.objects.len();
         match next.open(request, mode, caller) {
             Ok(root) => {
                 *self = next;
@@ -106,7 +107,8 @@ impl Process {
 
     /// An object and all that it depends on, breadth first.
     pub fn closure(&self, root: ObjectId) -> Vec<ObjectId> {
-        let (mut list, mut seen) = (vec![root], vec![false; self.objects.len()]);
+        let mut list = vec![root];
+        let mut seen = vec![false; self.objects.len()];
         seen[root.position()] = true;
         let mut next = 0;
         while let Some(&object) = list.get(next) {
@@ -184,7 +186,9 @@ impl Process {
     /// Maps all that `roots` depend on, and gives their search order.
     fn map_closure(&mut self, roots: Vec<ObjectId>, first_added: usize) -> Result<Vec<ObjectId>, Vec<LoadError>> {
         let mut seen: rustc_hash::FxHashSet<ObjectId> = roots.iter().copied().collect();
-        let (mut queue, mut order, mut errors) = (VecDeque::from(roots.clone()), roots, Vec::new());
+        let mut queue = VecDeque::from(roots.clone());
+        let mut order = roots;
+        let mut errors = Vec::new();
         while let Some(object) = queue.pop_front() {
             if object.position() >= first_added {
                 self.map_dependencies(object, &mut errors);
@@ -194,7 +198,8 @@ impl Process {
                 let is_new = seen.insert(target);
                 if dependency.is_filter && !self.system.is_musl() {
                     let position = |wanted| order.iter().position(|&listed| listed == wanted);
-                    let (own, listed) = (position(object).unwrap_or(0), position(target));
+                    let own = position(object).unwrap_or(0);
+                    let listed = position(target);
                     if listed.is_none_or(|listed| listed > own) {
                         order.retain(|&listed| listed != target);
                         order.insert(own, target);
@@ -250,7 +255,8 @@ impl Process {
         if let Some(object) = self.answering_to(id).filter(|&object| !(is_withheld && self[object].image.is_stand_in)) {
             return Ok(object);
         }
-        let (mut foreign, mut denied) = (Vec::new(), None);
+        let mut foreign = Vec::new();
+        let mut denied = None;
         let answer = self.search(searcher, id, name, |found, path, candidate| match candidate {
             Candidate::Usable(image) if is_withheld && image.is_stand_in => None,
             Candidate::Usable(image) => Some(Ok((image, found))),

@@ -157,8 +157,10 @@ impl Environment {
     }
 
     fn removed_extension(&self, package: PackageId, path: &Path) -> Option<Native> {
-        let (distribution, name) = (&self.package(package).distribution, text::file_name(path));
-        let (site, suffix) = (distribution.metadata.parent()?, &name[text::stem(&name).len()..]);
+        let distribution = &self.package(package).distribution;
+        let name = text::file_name(path);
+        let site = distribution.metadata.parent()?;
+        let suffix = &name[text::stem(&name).len()..];
         let is_named_so = self.interpreter.as_ref()?.suffixes.iter().any(|accepted| accepted == suffix)
             && (is_tagged_extension(&name) || !name.starts_with("lib"));
         if !is_named_so || !path.starts_with(site) || !self.is_gone(path) {

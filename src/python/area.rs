@@ -87,7 +87,8 @@ impl Area {
             // Any folder can be imported as a namespace, so its loose libraries count only beside an extension.
             let holds_modules = depth == 0 || names.iter().any(|name| is_tagged_extension(&name.to_string_lossy()));
             for name in names {
-                let (path, name) = (folder.join(&name), name.to_string_lossy());
+                let path = folder.join(&name);
+                let name = name.to_string_lossy();
                 if text::is_library_name(name.as_bytes()) {
                     found.paths.extend(holds_modules.then_some(path));
                 } else if depth > 0 && !is_identifier(&name) && !name.ends_with(".libs") {
@@ -136,7 +137,8 @@ pub(super) struct Found {
 /// Walks the areas, and reads the tables of what is in them.
 pub(super) fn find(files: &Files, store: &Store, areas: &[Area], loose: &[PathBuf]) -> (Vec<Found>, Vec<Gap>) {
     let walks: Vec<Walk> = areas.par_iter().map(|area| area.libraries(files, areas)).collect();
-    let (mut paths, mut gaps) = (Vec::new(), Vec::new());
+    let mut paths = Vec::new();
+    let mut gaps = Vec::new();
     for (index, walk) in walks.into_iter().enumerate() {
         paths.extend(walk.paths.into_iter().map(|path| (path, Some(index))));
         gaps.extend(walk.gaps);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
-use super::distribution::{Distribution, Installer, Modules, read_each, recorded_path};
+use super::distribution::{Distribution, EntryFinder, Installer, read_each, recorded_path};
 use super::metadata;
 use super::requirement::Requirement;
 use crate::files::{Files, Gap, OrGap};
@@ -45,7 +45,7 @@ impl Distribution {
             };
             let site =
                 sites.iter().find_map(|site| Some((site, format!("{}/", site.strip_prefix(prefix).ok()?.to_str()?))));
-            let mut modules = Modules::default();
+            let mut modules = EntryFinder::default();
             for file in &record.files {
                 match site.as_ref().and_then(|(site, lead)| Some((site, file.strip_prefix(lead)?))) {
                     Some((site, inner)) => distribution.add(site, inner, "", None, &mut modules),
@@ -92,17 +92,17 @@ impl Distribution {
         }
         #[derive(Deserialize)]
         struct Paths {
-            paths: Vec<Entry>,
+            paths: Vec<PathData>,
         }
         #[derive(Deserialize)]
-        struct Entry {
+        struct PathData {
             _path: String,
             sha256: Option<String>,
             sha256_in_prefix: Option<String>,
             size_in_bytes: Option<u64>,
         }
         let record: Record = serde_json::from_str(&files.read_text(&self.metadata).ok()?).ok()?;
-        let entries: FxHashMap<PathBuf, &Entry> =
+        let entries: FxHashMap<PathBuf, &PathData> =
             record.paths_data.paths.iter().map(|entry| (recorded_path(prefix, &entry._path), entry)).collect();
         for file in self.files.iter_mut().filter(|file| wanted.contains(file.path.as_os_str())) {
             let Some(entry) = entries.get(&file.path) else { continue };

@@ -79,7 +79,8 @@ impl Distribution {
 
     /// The Python files of its RECORD. They are too many to keep, and are read again for each question.
     pub(super) fn python_files(&self, files: &Files) -> Vec<RecordEntry> {
-        let (mut entries, site) = (Vec::new(), self.metadata.parent().unwrap_or(&self.metadata));
+        let mut entries = Vec::new();
+        let site = self.metadata.parent().unwrap_or(&self.metadata);
         metadata::record(&files.read_text(&self.metadata.join("RECORD")).unwrap_or_default(), |path, hash, size| {
             if path.ends_with(".py") {
                 entries.push(RecordEntry { path: recorded_path(site, path), hash: hash.to_owned(), size });
@@ -128,10 +129,12 @@ impl Distribution {
         };
         let folder = site.join(folder_name);
         let mut read = |name| files.optional_text(&folder.join(name)).or_gap(gaps).unwrap_or_default();
-        let (description, wheel) = (read(description), read("WHEEL"));
+        let description = read(description);
+        let wheel = read("WHEEL");
         let header = |name| metadata::headers(&description, name).next().filter(|value| !value.is_empty());
         let mut named = stem.split('-');
-        let (name, version) = (named.next()?, named.next());
+        let name = named.next()?;
+        let version = named.next();
         let direct_url = read("direct_url.json");
         let mut distribution = Self {
             name: metadata::normalized(header("Name").unwrap_or(name)),
@@ -155,7 +158,7 @@ impl Distribution {
             metadata: folder.clone(),
             ..Self::default()
         };
-        let mut modules = Modules::default();
+        let mut modules = EntryFinder::default();
         metadata::record(&read("RECORD"), |path, hash, size| distribution.add(site, path, hash, size, &mut modules));
         distribution.entries = modules.entries();
         if distribution.entries.is_empty() {
@@ -164,7 +167,7 @@ impl Distribution {
         Some(distribution)
     }
 
-    pub(super) fn add(&mut self, base: &Path, path: &str, hash: &str, size: Option<u64>, modules: &mut Modules) {
+    pub(super) fn add(&mut self, base: &Path, path: &str, hash: &str, size: Option<u64>, modules: &mut EntryFinder) {
         let mut is_kept = text::is_library_name(path.as_bytes());
         let sourceless = || path.strip_suffix(".pyc").filter(|module| !module.contains("__pycache__/"));
         if let Some(module) = path.strip_suffix(".py").or_else(sourceless).filter(|module| !module.starts_with('.')) {
@@ -217,14 +220,14 @@ pub(super) fn recorded_path(base: &Path, relative: &str) -> PathBuf {
 
 /// Collects the Python files near the top of a distribution, to learn what users import.
 #[derive(Default)]
-pub(super) struct Modules {
+pub(super) struct EntryFinder {
     /// Packages with code in their `__init__.py`, and top-level modules.
     with_code: BTreeSet<String>,
     /// Folders that hold some other module directly.
     with_modules: BTreeSet<String>,
 }
 
-impl Modules {
+impl EntryFinder {
     fn add(&mut self, module: &str, is_empty: bool) {
         let (set, name) = match module.rsplit_once('/') {
             Some((_, "__init__")) if is_empty => return,

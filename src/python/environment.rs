@@ -81,7 +81,8 @@ pub struct Environment {
 
 impl Environment {
     pub fn read(path: SearchPath, machine: &Arc<Machine>, store: &Arc<Store>) -> Self {
-        let (finder, SearchPath { files, layout, areas, mut gaps, .. }) = (path.finder(), path);
+        let finder = path.finder();
+        let SearchPath { files, layout, areas, mut gaps, .. } = path;
         let python = layout.interpreter.as_ref();
         gaps.extend(layout.gaps.iter().chain(python.iter().flat_map(|python| &python.gaps)).cloned());
         let ((distributions, unread), (found, unwalked)) =
@@ -281,7 +282,8 @@ impl Environment {
 
     /// A package, and all that it declares that it needs, directly or not; the nearest first.
     pub fn with_dependencies(&self, id: PackageId) -> Vec<PackageId> {
-        let (mut all, mut next) = (vec![id], 0);
+        let mut all = vec![id];
+        let mut next = 0;
         while let Some(&package) = all.get(next) {
             let new: Vec<PackageId> = self.dependencies(package).filter(|needed| !all.contains(needed)).collect();
             all.extend(text::distinct(new));

@@ -10,7 +10,7 @@ use crate::files::{self, Files, Gap};
 use crate::text;
 
 #[derive(Deserialize)]
-struct Entry {
+struct Installation {
     destination: String,
     #[serde(default)]
     exclude_files: Vec<PathBuf>,
@@ -22,7 +22,7 @@ struct Entry {
 pub(super) fn modules(files: &Files, build: &Path) -> Result<Vec<(String, PathBuf)>, Gap> {
     let path = build.join("meson-info/intro-install_plan.json");
     let text = files.read_text(&path).map_err(|error| Gap::new(&path, files::cause(&error)))?;
-    let plan: BTreeMap<String, BTreeMap<PathBuf, Entry>> =
+    let plan: BTreeMap<String, BTreeMap<PathBuf, Installation>> =
         serde_json::from_str(&text).map_err(|error| Gap::new(&path, error))?;
     let is_wanted = |name: &[u8]| name.ends_with(b".py") || text::is_library_name(name);
     let mut modules = Vec::new();

@@ -242,7 +242,8 @@ impl Interpreter {
 
 impl std::fmt::Display for Interpreter {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (name, flag) = (if self.is_pypy { "PyPy" } else { "Python" }, if self.is_free_threaded { "t" } else { "" });
+        let name = if self.is_pypy { "PyPy" } else { "Python" };
+        let flag = if self.is_free_threaded { "t" } else { "" };
         write!(formatter, "{name} {}.{}{flag}", self.version.0, self.version.1)
     }
 }

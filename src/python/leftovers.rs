@@ -57,7 +57,8 @@ impl Environment {
         if extension.kind != Kind::Extension || self.owners.contains_key(&extension.path) {
             return None;
         }
-        let (name, folder) = (extension.name(), extension.path.parent()?);
+        let name = extension.name();
+        let folder = extension.path.parent()?;
         let suffixes = self.interpreter.as_ref()?.suffixes.iter().map(String::as_str).chain([".py"]);
         let names = suffixes.map(|suffix| [text::stem(&name), suffix].concat());
         let listing = self.finder.listing(folder);
@@ -91,7 +92,8 @@ impl Environment {
     }
 
     fn rewrapping(&self, loser: PackageId, writer: PackageId) -> Option<Rewrapped<'_>> {
-        let (ours, theirs) = (self.python_files(loser), self.python_files(writer));
+        let ours = self.python_files(loser);
+        let theirs = self.python_files(writer);
         let theirs: FxHashMap<&Path, &RecordEntry> = theirs.iter().map(|file| (file.path.as_path(), file)).collect();
         let is_lost = |file: &&RecordEntry| {
             let is_other = |other: &&RecordEntry| !other.hash.is_empty() && other.hash != file.hash;

@@ -9,13 +9,13 @@ use crate::knowledge::Version;
 /// From this release on, a `linux_*` wheel ranks above every manylinux one, and no longer below.
 const PLAIN_LINUX_FIRST: (u64, u64) = (26, 3);
 
-pub struct Pip<'a> {
+pub struct WheelPicker<'a> {
     python: &'a Interpreter,
     glibc: Option<Version>,
     prefers_plain_linux: bool,
 }
 
-impl<'a> Pip<'a> {
+impl<'a> WheelPicker<'a> {
     /// The pip that is installed for an interpreter. Without one, wheels rank as for older releases and for uv.
     pub fn of(files: &Files, python: &'a Interpreter, glibc: Option<Version>) -> Self {
         // A site folder that cannot be listed becomes a gap when the environment is read.
@@ -47,7 +47,8 @@ impl<'a> Pip<'a> {
 
     /// Why it would not install a wheel.
     pub fn refusal(&self, wheel: &Wheel) -> Option<String> {
-        let (python, tag) = (self.python, &wheel.name.tag);
+        let python = self.python;
+        let tag = &wheel.name.tag;
         if self.is_foreign(&wheel.name) {
             return Some(format!("its tag {tag} does not suit {python} on this system"));
         }

@@ -123,13 +123,15 @@ impl MarkerValues {
             return Some(false);
         }
         let tree = parse_marker(marker)?;
-        let (mut pending, mut seen) = (vec![tree], FxHashSet::default());
+        let mut pending = vec![tree];
+        let mut seen = FxHashSet::default();
         while let Some(tree) = pending.pop() {
             if seen.insert(tree.clone()) {
                 pending.extend(self.branches(&tree));
             }
         }
-        let (may_hold, may_fail) = (seen.contains(&MarkerTree::TRUE), seen.contains(&MarkerTree::FALSE));
+        let may_hold = seen.contains(&MarkerTree::TRUE);
+        let may_fail = seen.contains(&MarkerTree::FALSE);
         (may_hold != may_fail).then_some(may_hold)
     }
 

@@ -168,7 +168,8 @@ impl<'a> SearchPath<'a> {
 
     fn add_module(&mut self, name: String, file: &Path, added_by: &Path) {
         let file = self.files.entry_path(file);
-        let (file_name, site) = (text::file_name(&file), added_by.parent().unwrap_or(added_by));
+        let file_name = text::file_name(&file);
+        let site = added_by.parent().unwrap_or(added_by);
         if !self.files.is_file(&file) {
             return;
         }

@@ -18,7 +18,9 @@ impl Environment {
 
     /// A system that has whatever library and version the target does not bring itself.
     pub fn supply_of_any_system(&self) -> Supply {
-        let (mut own, mut stand_ins, mut own_names) = (Vec::new(), Vec::new(), Vec::new());
+        let mut own = Vec::new();
+        let mut stand_ins = Vec::new();
+        let mut own_names = Vec::new();
         match &self.interpreter {
             Some(python)
                 if self.files.is_conda_prefix(&python.prefix) && python.program.starts_with(&python.prefix) =>

@@ -96,7 +96,8 @@ impl Wheel {
             (name.ends_with(".dist-info") || name.ends_with(".egg-info"))
                 && name.split('-').next().map(metadata::normalized).as_ref() == Some(&self.name.distribution)
         };
-        let (mut paths, mut gaps) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut gaps = Vec::new();
         for folder in files
             .list(site)
             .or_gap(&mut gaps)

@@ -7,7 +7,7 @@
 //! 2. `requirements` adds the releases that the new one needs, or turns it down for what an installed package requires.
 //! 3. `simulation` lays the result, a [`transaction::Transaction`], over the real files, and judges it.
 //!
-//! What works becomes a [`Plan`]. Nothing has changed up to there, and no candidate has been imported or built.
+//! What works becomes a [`Proposal`]. Nothing has changed up to there, and no candidate has been imported or built.
 //!
 //! This is the only layer that starts a program or writes to the target. The programs are installers, so the user's
 //! indexes and credentials apply.
@@ -23,8 +23,8 @@ mod search;
 mod simulation;
 mod transaction;
 
-pub use plan::{Plan, Remedy};
-pub use search::{Limits, plan};
+pub use plan::{Proposal, Remedy};
+pub use search::plan;
 pub use simulation::Simulation;
 
 /// Why `abilint fix` cannot go on.

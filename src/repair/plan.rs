@@ -6,11 +6,11 @@ use super::lasting::{self, Place, Setting};
 use super::transaction::{Solution, Transaction};
 use super::{Error, process};
 use crate::files;
-use crate::fixes::{Tool, Verb, Wanted, any, exact};
+use crate::fixes::{Conda, Tool, Verb, Wanted, any, exact};
 use crate::python::Environment;
 use crate::verdict::{Command, Finding};
 
-pub struct Plan {
+pub struct Proposal {
     /// Each finding that was to be fixed, with what becomes of it.
     pub findings: Vec<(Finding, Remedy)>,
     /// One line for each package that changes.
@@ -35,11 +35,11 @@ pub enum Remedy {
     Left(Vec<String>),
 }
 
-impl Plan {
+impl Proposal {
     pub(super) fn new(environment: &Environment, transaction: &Transaction, settings: Vec<Setting>) -> Option<Self> {
         let (mut commands, mut undo) = wheel_commands(environment, transaction)?;
         if let Some(solution) = &transaction.conda {
-            commands.push(Command::of(solution.call.clone()));
+            commands.extend(Conda::with_downloads(&Command::of(solution.call.clone())));
             undo.splice(..0, undo_solution(environment, solution)?);
         }
         for setting in &settings {
@@ -86,7 +86,9 @@ impl Plan {
 /// The commands that do and that undo the part of a transaction which is about wheels. Each names exact releases and
 /// takes no dependencies, so that what is installed is what was simulated.
 fn wheel_commands(environment: &Environment, transaction: &Transaction) -> Option<(Vec<Command>, Vec<Command>)> {
-    let (mut forward, mut removals, mut restores) = (Vec::new(), Vec::new(), Vec::new());
+    let mut forward = Vec::new();
+    let mut removals = Vec::new();
+    let mut restores = Vec::new();
     for name in &transaction.removed {
         let tool = tool_for(environment, name)?;
         forward.push(tool.command(Verb::Uninstall, &[any(name)])?);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::Setback;
 use super::downloads::Downloads;
 use super::releases;
-use super::simulation::{Candidate, Simulation};
+use super::simulation::{Changed, Simulation};
 use super::transaction::Transaction;
 use crate::fixes::Pip;
 use crate::python::requirement::Requirement;
@@ -19,7 +19,7 @@ const MOST_WHEELS: usize = 24;
 
 /// A requirement that the installed packages do not meet.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Unmet {
+struct UnmetRequirement {
     required: String,
     /// The release that is there in its place.
     installed: Option<String>,
@@ -34,7 +34,7 @@ pub fn complete(
     downloads: &mut Downloads,
     pip: Option<&Pip>,
     mut transaction: Transaction,
-) -> Result<Candidate, Setback> {
+) -> Result<Changed, Setback> {
     let original = simulation.original();
     let before = unmet(original);
     loop {
@@ -64,12 +64,12 @@ pub fn complete(
     }
 }
 
-fn conflict(unmet: &Unmet) -> Setback {
+fn conflict(unmet: &UnmetRequirement) -> Setback {
     Setback::Rejected(format!("{} requires {}{}", unmet.requirer, unmet.required, unmet.specifier))
 }
 
 /// A package that was absent may stay so, whichever release of it is asked for.
-fn is_same(old: &Unmet, new: &Unmet) -> bool {
+fn is_same(old: &UnmetRequirement, new: &UnmetRequirement) -> bool {
     old == new
         || (old.required == new.required
             && old.requirer == new.requirer
@@ -77,7 +77,7 @@ fn is_same(old: &Unmet, new: &Unmet) -> bool {
             && new.installed.is_none())
 }
 
-fn unmet(environment: &Environment) -> BTreeSet<Unmet> {
+fn unmet(environment: &Environment) -> BTreeSet<UnmetRequirement> {
     let mut pending: Vec<(PackageId, Requirement)> = Vec::new();
     for (id, package) in environment.packages().filter(|(_, package)| !package.distribution.is_conda_record()) {
         pending.extend(package.distribution.requirements.iter().map(|requirement| (id, requirement.clone())));
@@ -91,7 +91,7 @@ fn unmet(environment: &Environment) -> BTreeSet<Unmet> {
         let installed = environment.installed(&requirement.name);
         let version = installed.and_then(|id| environment.package(id).distribution.version.as_ref());
         if installed.is_none() || version.is_some_and(|version| requirement.excludes(version)) {
-            unmet.insert(Unmet {
+            unmet.insert(UnmetRequirement {
                 required: requirement.name,
                 installed: version.map(ToString::to_string),
                 requirer: environment.package(requirer).distribution.name.clone(),

@@ -2,9 +2,9 @@
 
 use super::downloads::Downloads;
 use super::lasting::Setting;
-use super::plan::{Plan, Remedy, tool_for};
+use super::plan::{Proposal, Remedy, tool_for};
 use super::releases::{self, Direction, Releases};
-use super::simulation::{Simulation, State, imports_of};
+use super::simulation::{Assessment, Simulation, imports_of};
 use super::transaction::Transaction;
 use super::{Error, Setback, conda, requirements};
 use crate::checks::Cure;
@@ -18,15 +18,10 @@ const DISTANCES: [usize; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 12
 /// A release that is further back than this is too old to be what anyone wants.
 const FARTHEST_EARLIER: usize = 32;
 
-pub struct Limits {
-    /// Past this many bytes, no further download is started.
-    pub download: u64,
-}
-
 /// A change that removes a finding and brings no other as severe.
 struct Success {
     transaction: Transaction,
-    state: State,
+    state: Assessment,
     /// The new warnings and gaps.
     doubts: usize,
 }
@@ -44,26 +39,27 @@ struct Search<'a> {
     progress: fn(&str),
     /// The change for the findings so far, and what is wrong after it.
     transaction: Transaction,
-    state: State,
+    state: Assessment,
     tried: usize,
     /// Why the search for the present finding has left something out.
     remarks: Vec<String>,
     is_over_budget: bool,
 }
 
-/// Plans a change for these findings, which have their fixes. Nothing in the environment is touched.
+/// Plans a change for these findings, which have their fixes. Nothing in the environment is touched. No download is
+/// started past `budget` bytes.
 pub fn plan(
     simulation: &Simulation,
     launch: &Launch,
     findings: Vec<Finding>,
-    limits: &Limits,
+    budget: u64,
     progress: fn(&str),
-) -> Result<Plan, Error> {
+) -> Result<Proposal, Error> {
     let environment = simulation.original();
     let state = simulation.judge(environment, &[]).map_err(|_| Error::Failed("it cannot be judged".to_owned()))?;
     let mut search = Search {
         simulation,
-        downloads: Downloads::new(limits.download)?,
+        downloads: Downloads::new(budget)?,
         progress,
         transaction: Transaction::default(),
         state,
@@ -93,10 +89,10 @@ pub fn plan(
         }
     }
     search.downloads.scratch.stop_if_interrupted()?;
-    let plan = Plan::new(environment, &search.transaction, settings)
+    let plan = Proposal::new(environment, &search.transaction, settings)
         .ok_or_else(|| Error::Failed("the environment's installer has no command for the change".to_owned()))?;
     let findings = findings.into_iter().zip(remedies).collect();
-    Ok(Plan { findings, tried: search.tried, downloaded: search.downloads.scratch.size(), ..plan })
+    Ok(Proposal { findings, tried: search.tried, downloaded: search.downloads.scratch.size(), ..plan })
 }
 
 impl Search<'_> {
@@ -123,7 +119,12 @@ impl Search<'_> {
             remarks.push("the search stopped at the limit of --max-download".to_owned());
         }
         match self.tried - tried_before {
-            0 if remarks.is_empty() => remarks.push("the installed packages allow no other release".to_owned()),
+            0 if remarks.is_empty() && finding.packages.is_empty() => {
+                remarks.push("its files belong to no package that an installer could change".to_owned());
+            }
+            0 if remarks.is_empty() => {
+                remarks.push("no other release has a wheel that fits and that the installed packages allow".to_owned());
+            }
             0 => {}
             count => remarks.insert(0, format!("{} did not help", text::count(count, "candidate"))),
         }
@@ -134,7 +135,9 @@ impl Search<'_> {
     fn try_printed_fixes(&mut self, finding: &Finding) -> Result<Option<Success>, Error> {
         let cures = finding.fixes.iter().filter(|fix| fix.kind == FixKind::Cure);
         for (fix, command) in cures.filter_map(|fix| Some((fix, fix.command.as_ref()?))) {
-            let is_exact = |call: &Call| matches!(call.effect, Effect::Install | Effect::Uninstall | Effect::Solve);
+            let is_exact = |call: &Call| {
+                matches!(call.effect, Effect::Install | Effect::Uninstall | Effect::Solve | Effect::Download)
+            };
             if !command.calls().iter().all(is_exact) {
                 continue;
             }
@@ -151,7 +154,7 @@ impl Search<'_> {
         let mut transaction = self.transaction.clone();
         let mut installer = None;
         let named: Vec<&Operand> = command.calls().iter().flat_map(|call| &call.operands).collect();
-        for call in command.calls() {
+        for call in command.calls().iter().filter(|call| call.effect != Effect::Download) {
             if call.effect == Effect::Solve {
                 transaction.conda = Some(conda::solve(&self.downloads, &self.with_earlier_solve(call)?)?);
                 continue;

@@ -25,13 +25,13 @@ pub struct Simulation<'a> {
 }
 
 /// An environment after a transaction.
-pub struct Candidate {
+pub struct Changed {
     pub transaction: Transaction,
     pub environment: Environment,
 }
 
 /// What is wrong with an environment.
-pub struct State {
+pub struct Assessment {
     /// The findings as the user's options give them.
     findings: Vec<Finding>,
     /// With a declared order, those without it. They are notes beside that order, and still must not grow.
@@ -49,7 +49,7 @@ impl Simulation<'_> {
     /// The installer that can fetch other releases of a package, or why there is none.
     pub(super) fn downloader(&self, id: PackageId) -> Result<Pip, &'static str> {
         let distribution = &self.environment.package(id).distribution;
-        let tool = Tool::of(self.environment, id).filter(|_| !distribution.is_direct);
+        let tool = Tool::of(self.environment, id).filter(|tool| tool.is_conda() || !distribution.is_direct);
         let pip = match tool.ok_or("it was not installed from an index")? {
             tool if tool.is_conda() => return Err("it is a conda package, whose releases only the solver chooses"),
             tool => tool.downloader().ok_or("only its project's manager can reach the project's indexes")?,
@@ -66,7 +66,7 @@ impl Simulation<'_> {
     }
 
     /// Lays a transaction over the real files, and reads the result.
-    pub(super) fn apply(&self, transaction: &Transaction) -> Result<Candidate, Setback> {
+    pub(super) fn apply(&self, transaction: &Transaction) -> Result<Changed, Setback> {
         let mut files = self.root.files.stacked(self.removed_paths(transaction), Zip::default());
         let mut options = self.options.clone();
         let (major, minor) = self.python.version;
@@ -88,7 +88,7 @@ impl Simulation<'_> {
             Target::open(&root, self.given, &options).map_err(|error| Setback::Rejected(error.to_string()))?;
         match target.refused.pop() {
             Some(error) => Err(Setback::Rejected(error.to_string())),
-            None => Ok(Candidate { transaction: transaction.clone(), environment: target.read() }),
+            None => Ok(Changed { transaction: transaction.clone(), environment: target.read() }),
         }
     }
 
@@ -123,11 +123,14 @@ impl Simulation<'_> {
         paths
     }
 
-    /// The imports that a transaction could break: those of the packages that it changes, and of their dependents.
+    /// The imports that a transaction could break: those of the packages that it changes, and of the packages
+    /// on either side of those.
     pub(super) fn imports_at_risk(&self, transaction: &Transaction) -> Vec<String> {
         let environment = self.environment;
         let changed = transaction.names().into_iter().filter_map(|name| environment.installed(name));
-        let packages = changed.flat_map(|id| [id].into_iter().chain(fixes::dependents(environment, id)));
+        let packages = changed.flat_map(|id| {
+            [id].into_iter().chain(fixes::dependents(environment, id)).chain(environment.dependencies(id))
+        });
         let entries = packages.filter_map(|id| environment.package(id).distribution.entries.first());
         text::distinct(entries.cloned())
     }
@@ -141,7 +144,7 @@ impl Simulation<'_> {
     }
 
     /// Judges an environment, and follows these imports in it.
-    pub(super) fn judge(&self, environment: &Environment, imports: &[String]) -> Result<State, Setback> {
+    pub(super) fn judge(&self, environment: &Environment, imports: &[String]) -> Result<Assessment, Setback> {
         let mut inputs = (self.inputs)(environment).map_err(Setback::Rejected)?;
         let (verdict, basis) = analysis::judge(environment, &inputs);
         let failing_imports = analysis::failing_imports(environment, &inputs, &basis, imports);
@@ -149,13 +152,18 @@ impl Simulation<'_> {
             Some(_) => analysis::judge(environment, &inputs).0.findings,
             None => Vec::new(),
         };
-        Ok(State { findings: verdict.findings, undeclared, gaps: verdict.gaps, failing_imports })
+        Ok(Assessment { findings: verdict.findings, undeclared, gaps: verdict.gaps, failing_imports })
     }
 }
 
-impl State {
+impl Assessment {
+    /// Whether a finding is still there. A warning that is left of an error counts only if it still breaks a file.
     pub(super) fn has(&self, finding: &Finding) -> bool {
-        self.findings.iter().any(|own| own.severity > Severity::Note && own.shares_cause(finding))
+        self.with_cause_of(finding).any(|own| own.severity >= finding.severity || own.fault.harm.breaks_file())
+    }
+
+    fn with_cause_of(&self, finding: &Finding) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|own| own.severity > Severity::Note && own.shares_cause(finding))
     }
 
     /// Whether the state after a change is rid of a finding, and no worse than `before`. If so, it gives the number of new
@@ -184,7 +192,7 @@ impl State {
                 return Err(Setback::Rejected(format!("`import {module}` would fail{cause}")));
             }
         }
-        Ok(added.len() + self.gaps.len().saturating_sub(before.gaps.len()))
+        Ok(added.len() + self.with_cause_of(finding).count() + self.gaps.len().saturating_sub(before.gaps.len()))
     }
 }
 

@@ -4,7 +4,7 @@ use super::Report;
 use crate::verdict::{Command, Effect, Finding, Fix, FixKind, Severity};
 
 #[derive(serde::Serialize)]
-pub(super) struct Entry {
+pub(super) struct Paragraph {
     pub heading: String,
     /// A command has a line of its own, so that it can be copied.
     pub lines: Vec<String>,
@@ -13,21 +13,21 @@ pub(super) struct Entry {
     pub is_aligned: bool,
 }
 
-impl Entry {
+impl Paragraph {
     fn new(heading: &str, lines: impl IntoIterator<Item = String>) -> Self {
         Self { heading: heading.to_owned(), lines: lines.into_iter().collect(), is_aligned: true }
     }
 }
 
-pub(super) fn entries(finding: &Finding, shows_long_probe: bool) -> Vec<Entry> {
-    let symptom = finding.fault.symptom.clone().map(|symptom| Entry::new("You would see", [symptom]));
-    let reason = Entry::new(reason_heading(finding.severity), [finding.reason.to_owned()]);
+pub(super) fn entries(finding: &Finding, shows_long_probe: bool) -> Vec<Paragraph> {
+    let symptom = finding.fault.symptom.clone().map(|symptom| Paragraph::new("You would see", [symptom]));
+    let reason = Paragraph::new(reason_heading(finding.severity), [finding.reason.to_owned()]);
     let reproducer = match &finding.reproduce_imports {
         Some(imports) if !shows_long_probe => {
             let hint = "(if that runs through, `abilint -v` prints a probe that shows the fault)";
-            Some(Entry::new("Reproduce", [imports.clone(), hint.to_owned()]))
+            Some(Paragraph::new("Reproduce", [imports.clone(), hint.to_owned()]))
         }
-        _ => finding.reproduce.clone().map(|command| Entry::new("Reproduce", [command])),
+        _ => finding.reproduce.clone().map(|command| Paragraph::new("Reproduce", [command])),
     };
     let fixes = finding.fixes.iter().enumerate().map(|(index, one)| fix(one, index == 0));
     symptom.into_iter().chain([reason]).chain(reproducer).chain(fixes).collect()
@@ -41,20 +41,20 @@ fn reason_heading(severity: Severity) -> &'static str {
     }
 }
 
-fn fix(fix: &Fix, is_first: bool) -> Entry {
+fn fix(fix: &Fix, is_first: bool) -> Paragraph {
     let lines = match &fix.command {
         Some(command) => vec![format!("{}:", fix.words), command.to_string()],
         None => vec![fix.words.clone()],
     };
     match (&fix.kind, is_first, fix.verified) {
         (FixKind::Maintainers(name), ..) => {
-            Entry { is_aligned: false, ..Entry::new(&format!("For the maintainers of {name}"), lines) }
+            Paragraph { is_aligned: false, ..Paragraph::new(&format!("For the maintainers of {name}"), lines) }
         }
-        (FixKind::LastResort, ..) => Entry::new("Last resort", lines),
-        (_, true, true) => Entry::new("Fix (verified)", lines),
-        (_, true, false) => Entry::new("Fix", lines),
-        (_, false, true) => Entry::new("Or (verified)", lines),
-        (_, false, false) => Entry::new("Or", lines),
+        (FixKind::LastResort, ..) => Paragraph::new("Last resort", lines),
+        (_, true, true) => Paragraph::new("Fix (verified)", lines),
+        (_, true, false) => Paragraph::new("Fix", lines),
+        (_, false, true) => Paragraph::new("Or (verified)", lines),
+        (_, false, false) => Paragraph::new("Or", lines),
     }
 }
 

@@ -64,7 +64,9 @@ fn describe(framework: &Framework, earlier: &[Framework]) -> Vec<String> {
     let heading = (!own.is_empty()).then(|| ["Library", "Version", "From", "Found through"].map(str::to_owned));
     let rows: Vec<[String; 4]> = heading.into_iter().chain(own.into_iter().map(row)).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let (a, b, c) = (width(0), width(1), width(2));
+    let a = width(0);
+    let b = width(1);
+    let c = width(2);
     lines.extend(rows.iter().map(|[name, version, origin, route]| {
         format!("  {}  {}  {}  {route}", padded(name, a), padded(version, b), padded(origin, c))
     }));

@@ -118,10 +118,8 @@ pub fn dot(graph: &Graph) -> String {
         let _ = writeln!(output, "  subgraph cluster_{number} {{\n    label={};", quoted(group));
         for &index in members {
             let node = &graph.nodes[index];
-            let (color, style) = (
-                if node.findings.is_empty() { "" } else { ", color=red" },
-                if node.is_missing { ", style=dashed" } else { "" },
-            );
+            let color = if node.findings.is_empty() { "" } else { ", color=red" };
+            let style = if node.is_missing { ", style=dashed" } else { "" };
             let _ = writeln!(
                 output,
                 "    n{index} [label={}{color}{style}];",

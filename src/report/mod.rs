@@ -168,7 +168,8 @@ impl Report {
             return text.to_owned();
         };
         let is_in_name = |character: char| character.is_alphanumeric() || "_-".contains(character);
-        let (mut shortened, mut done) = (String::new(), 0);
+        let mut shortened = String::new();
+        let mut done = 0;
         for (at, _) in text.match_indices(home) {
             if !text[..at].ends_with(is_in_name) && !text[at + home.len()..].starts_with(is_in_name) {
                 shortened += &text[done..at];
@@ -217,7 +218,8 @@ impl Report {
         };
         listed.extend(self.targets.iter().filter_map(|target| changes::replacements(&target.replacements)));
         for target in self.targets.iter().filter(|target| !target.needed.is_empty()) {
-            let (names, system) = (crate::text::list(&target.needed, 12), target.system.as_deref().unwrap_or_default());
+            let names = crate::text::list(&target.needed, 12);
+            let system = target.system.as_deref().unwrap_or_default();
             listed.push(format!(
                 "{} may need {names} on {system}; `abilint needs` says which are required.",
                 target.given

@@ -1,10 +1,10 @@
 //! The plan of `abilint fix`.
 
-use crate::repair::{Plan, Remedy};
+use crate::repair::{Proposal, Remedy};
 use crate::text::{count, printable, shell_word};
 use crate::verdict::{Finding, FixKind};
 
-pub fn text(plan: &Plan) -> String {
+pub fn text(plan: &Proposal) -> String {
     let mut lines = Vec::new();
     for (finding, remedy) in &plan.findings {
         lines.push(format!("{}[{}]: {}", finding.severity.name(), finding.fault.rule.name, finding.fault.message));
@@ -50,7 +50,7 @@ fn remedy_lines(finding: &Finding, remedy: &Remedy) -> Vec<String> {
 }
 
 /// The closing lines, once the environment has been changed or may have been.
-pub fn undo(plan: &Plan) -> String {
+pub fn undo(plan: &Proposal) -> String {
     match &plan.undo {
         Some(command) => format!("To undo the change:\n  {}\n", printable(&command.to_string())),
         None => "No release has changed, so there is nothing to undo.\n".to_owned(),

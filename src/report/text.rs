@@ -78,7 +78,9 @@ pub fn mistake(message: &str, file: &str, source: &str, range: Range<usize>, has
 fn draw(diagnostic: &Drawn, title: &str, has_color: bool) -> String {
     let mut theme = if has_color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let characters = &mut theme.characters;
-    (characters.error, characters.warning, characters.advice) = (title.to_owned(), title.to_owned(), title.to_owned());
+    characters.error = title.to_owned();
+    characters.warning = title.to_owned();
+    characters.advice = title.to_owned();
     // Wrapping would split paths.
     let handler =
         GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_links(false).with_context_lines(0);
@@ -110,7 +112,8 @@ impl Line {
     fn new(excerpt: &Excerpt) -> Self {
         /// How many bytes are shown on each side of where the range starts. A generated file may be one line.
         const REACH: usize = 160;
-        let (line, range) = (&excerpt.text, &excerpt.range);
+        let line = &excerpt.text;
+        let range = &excerpt.range;
         let start = line.floor_char_boundary(range.start.saturating_sub(REACH));
         let end = line.floor_char_boundary(range.start + REACH);
         // Each replacement is as long as what it replaces, so that the range still fits.

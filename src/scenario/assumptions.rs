@@ -4,17 +4,25 @@
 //! that may be this library. Each assumption is listed. None ever replaces a library that the loader's search found.
 
 use std::cmp::Reverse;
+use std::ffi::OsString;
 
 use super::limit::{Limit, Unseen};
 use super::run::{Assumption, Purpose};
 use super::session::{Attempt, Session};
 use crate::imports::Pattern;
-use crate::loader::{Failure, LoadError, Mode};
+use crate::loader::{Failure, LoadError, Mode, ObjectId, Process};
 use crate::python::{Native, NativeId};
 use crate::{knowledge, text};
 
-/// For one file, with those that its preloads need in turn.
+/// How many libraries may be assumed for one file, counting those that the assumed ones need in turn.
 const MOST_PRELOADS: usize = 512;
+
+/// A library that may be assumed to have been loaded.
+struct Preload {
+    file: NativeId,
+    is_global: bool,
+    reason: String,
+}
 
 impl Session<'_> {
     /// Opens a file, after whatever may be assumed to have come first.
@@ -22,6 +30,7 @@ impl Session<'_> {
         self.attempt(native, native, mode, &mut Vec::new())
     }
 
+    /// Opens `native`, which is `root` or a library that is assumed for it. `tried` has the libraries assumed so far.
     fn attempt(&mut self, root: &Native, native: &Native, mode: Mode, tried: &mut Vec<NativeId>) -> Attempt {
         let environment = self.simulator.environment;
         loop {
@@ -29,7 +38,10 @@ impl Session<'_> {
                 Err(failure) => failure,
                 opened => return opened,
             };
-            let Some((id, global, why)) = self.preload_for(root, &failure, tried) else { return Err(failure) };
+            let Some(Preload { file: id, is_global: global, reason: why }) = self.preload_for(root, &failure, tried)
+            else {
+                return Err(failure);
+            };
             if tried.len() >= MOST_PRELOADS {
                 self.run.limits.push(Limit {
                     file: root.location.clone(),
@@ -41,7 +53,8 @@ impl Session<'_> {
                 return Err(failure);
             }
             tried.push(id);
-            let (provider, mode) = (environment.native(id), Mode { global, ..Mode::default() });
+            let provider = environment.native(id);
+            let mode = Mode { global, ..Mode::default() };
             let opened = self.attempt(root, provider, mode, tried)?;
             self.record(
                 provider.path.clone(),
@@ -63,8 +76,8 @@ impl Session<'_> {
         let providers = needed.flat_map(|name| environment.natives_named(&name.to_string_lossy()));
         let is_framework = |top: &&String| environment.recipe(top).is_some_and(|recipe| recipe.is_linked_by_extensions);
         let Some(top) = providers.map(|&id| &environment.native(id).top).find(is_framework) else { return };
-        if *top != native.top && self.entered.iter().all(|(entered, _)| entered != top) {
-            let _ = self.enter(top);
+        if *top != native.top && self.recipes_run.iter().all(|(package, _)| package != top) {
+            let _ = self.run_recipe(top);
             let reason = format!("{top} is taken as imported first, because this file is built against it");
             self.run.assumptions.push(Assumption { path: native.location.clone(), reason });
         }
@@ -97,48 +110,80 @@ impl Session<'_> {
         })
     }
 
-    /// A file whose load would cure part of a failure, whether it must be global, and why it may be assumed.
-    fn preload_for(&self, root: &Native, failure: &Failure, tried: &[NativeId]) -> Option<(NativeId, bool, String)> {
-        let (environment, process) = (self.simulator.environment, &failure.process);
-        let is_usable = |id: &NativeId| {
-            let native = environment.native(*id);
-            let is_library =
-                native.file.as_ref().is_ok_and(|file| file.platform == process.system.platform && !file.is_program);
-            is_library && !tried.contains(id) && native.path != root.path
-        };
-        // A package may hold several builds side by side, each with its own libraries.
-        let nearest = |offers: &mut dyn Iterator<Item = NativeId>, global| {
-            let offers = offers
-                .filter(is_usable)
-                .filter_map(|id| Some((id, global, self.reason_to_assume(root, environment.native(id))?)));
-            offers.min_by_key(|(id, ..)| {
-                Reverse(environment.native(*id).path.iter().zip(&root.path).take_while(|(a, b)| a == b).count())
-            })
-        };
-        let soname = |id: NativeId| environment.native(id).file.as_ref().ok()?.dynamic.soname.as_ref();
+    /// A file whose load would cure part of a failure, if there is a reason to assume that load.
+    fn preload_for(&self, root: &Native, failure: &Failure, tried: &[NativeId]) -> Option<Preload> {
         match *failure.errors.first()? {
-            // Loading a file by path helps only if it then answers to the name, which is its SONAME.
             LoadError::MissingLibrary { .. } => failure.errors.iter().find_map(|error| {
                 let LoadError::MissingLibrary { name, requester: Some(_), .. } = error else { return None };
-                let named = environment.natives_named(&name.to_string_lossy()).iter().copied();
-                nearest(&mut named.filter(|&id| soname(id) == Some(name)), false)
+                self.nearest_preload(root, self.copies_with_soname(name), false, tried)
             }),
-            // A versioned symbol names the library that should have had it, so no other can stand in. Nor can a
-            // second copy of a library that is loaded.
             LoadError::UndefinedSymbol { object, symbol } if !self.unresolved.is_empty() || self.maker.is_guess => {
-                let version = process[object].image.file.versions.at(process.symbol(object, symbol)?.version_index());
-                let supplies = |id: &NativeId| {
-                    let file = environment.native(*id).file.as_ref();
-                    let loaded = soname(*id).and_then(|soname| process.named(soname));
-                    file.is_ok_and(|file| process.would_supply(file, object, symbol))
-                        && loaded.is_none_or(|loaded| process.would_supply(&process[loaded].image.file, object, symbol))
-                };
-                let related = environment.with_dependencies(root.package).into_iter();
-                let mut offers =
-                    related.flat_map(|package| &environment.package(package).natives).copied().filter(supplies);
-                if version.is_some() { None } else { nearest(&mut offers, true) }
+                let definers = self.definers(root, &failure.process, object, symbol)?;
+                self.nearest_preload(root, definers, true, tried)
             }
             _ => None,
         }
+    }
+
+    /// A file that is loaded by its path answers a later request for a name only if that name is its SONAME.
+    fn copies_with_soname(&self, name: &OsString) -> Vec<NativeId> {
+        let environment = self.simulator.environment;
+        let mut copies = environment.natives_named(&name.to_string_lossy()).to_vec();
+        copies.retain(|&id| {
+            environment.native(id).file.as_ref().is_ok_and(|file| file.dynamic.soname.as_ref() == Some(name))
+        });
+        copies
+    }
+
+    /// The files of a root's package and of its dependencies that would supply a symbol, if they were in the global scope.
+    fn definers(&self, root: &Native, process: &Process, object: ObjectId, symbol: u32) -> Option<Vec<NativeId>> {
+        let environment = self.simulator.environment;
+        // A versioned symbol names the library that should have had it, so no other can stand in.
+        if process[object].image.file.versions.at(process.symbol(object, symbol)?.version_index()).is_some() {
+            return None;
+        }
+        let mut definers = Vec::new();
+        for package in environment.with_dependencies(root.package) {
+            for &id in &environment.package(package).natives {
+                let Ok(file) = &environment.native(id).file else { continue };
+                // Nor can a second copy of a library that is loaded and lacks the symbol.
+                let loaded = file.dynamic.soname.as_ref().and_then(|soname| process.named(soname));
+                let is_shadowed =
+                    loaded.is_some_and(|copy| !process.would_supply(&process[copy].image.file, object, symbol));
+                if !is_shadowed && process.would_supply(file, object, symbol) {
+                    definers.push(id);
+                }
+            }
+        }
+        Some(definers)
+    }
+
+    /// The candidate whose path has most in common with the root's. A package may hold several builds side by side, each with
+    /// its own libraries.
+    fn nearest_preload(
+        &self,
+        root: &Native,
+        candidates: Vec<NativeId>,
+        is_global: bool,
+        tried: &[NativeId],
+    ) -> Option<Preload> {
+        let environment = self.simulator.environment;
+        let platform = self.run.process.system.platform;
+        let mut preloads = Vec::new();
+        for id in candidates {
+            let native = environment.native(id);
+            let is_library = native.file.as_ref().is_ok_and(|file| file.platform == platform && !file.is_program);
+            if is_library && !tried.contains(&id) && native.path != root.path {
+                preloads.extend(self.reason_to_assume(root, native).map(|reason| Preload {
+                    file: id,
+                    is_global,
+                    reason,
+                }));
+            }
+        }
+        preloads.into_iter().min_by_key(|preload| {
+            let parts = environment.native(preload.file).path.iter().zip(&root.path);
+            Reverse(parts.take_while(|(one, other)| one == other).count())
+        })
     }
 }

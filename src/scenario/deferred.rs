@@ -34,7 +34,9 @@ impl Session<'_> {
 
     /// The search comes before the costly test, since most machines have no driver to find.
     fn open_driver_for_static_runtime(&mut self, holders: Vec<ObjectId>) {
-        let (simulator, process, soname) = (self.simulator, &self.run.process, &knowledge::cuda().driver.soname);
+        let simulator = self.simulator;
+        let process = &self.run.process;
+        let soname = &knowledge::cuda().driver.soname;
         let opens_it = |&object: &ObjectId| {
             process.copies(object, soname.as_ref()).next().is_some()
                 && simulator.holds_cuda_runtime(&process[object].image)
@@ -126,7 +128,8 @@ impl Session<'_> {
         if rule.suffixes.is_empty() {
             return vec![library.to_owned()];
         }
-        let (environment, cuda) = (self.simulator.environment, &self.simulator.cuda);
+        let environment = self.simulator.environment;
+        let cuda = &self.simulator.cuda;
         let image = &self.run.process[opener].image;
         let version = cuda.version(image);
         let soname = || {

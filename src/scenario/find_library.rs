@@ -1,13 +1,15 @@
 //! `ctypes.util.find_library`, which asks other programs and not the loader.
 //!
 //! CPython takes any `libNAME.*` that `/sbin/ldconfig -p` lists. Then it asks the C compiler and the linker for
-//! `libNAME.so`, and reads that file's SONAME with `objdump`. conda's Python looks in its prefix first.
+//! `libNAME.so`, and reads that file's SONAME with `objdump`. conda's Python first looks in `sys.prefix`, which in a
+//! virtual environment is that environment, and not the conda prefix under it.
 
 use std::path::{Path, PathBuf};
 
 use super::session::Session;
 use crate::knowledge;
-use crate::loader::{Candidate, Flavor, ObjectId};
+use crate::loader::{Candidate, Flavor, Found, ObjectId};
+use crate::python::Interpreter;
 
 impl Session<'_> {
     /// Each answer that the search may give. `folders` are those that the variables name for the linker.
@@ -17,12 +19,16 @@ impl Session<'_> {
         folders: &[PathBuf],
         has_unknown_folders: bool,
     ) -> Vec<Option<String>> {
-        let (environment, system) = (self.simulator.environment, &self.run.process.system);
-        let (files, linked) = (&environment.files, format!("lib{name}.so"));
-        let conda = environment.interpreter.iter().filter_map(|python| python.standard_library.ancestors().nth(2));
-        let conda = conda.filter(|prefix| files.is_conda_prefix(prefix));
+        let environment = self.simulator.environment;
+        let system = &self.run.process.system;
+        let files = &environment.files;
+        let linked = format!("lib{name}.so");
+        let is_condas = |python: &&Interpreter| {
+            python.standard_library.ancestors().nth(2).is_some_and(|base| files.is_conda_prefix(base))
+        };
+        let conda = environment.interpreter.iter().filter(is_condas);
         let in_prefix = conda
-            .flat_map(|prefix| [name, &linked].map(|file| prefix.join("lib").join(file)))
+            .flat_map(|python| [name, &linked].map(|file| python.prefix.join("lib").join(file)))
             .find(|path| files.is_file(path));
         let cached =
             || if files.is_file("/sbin/ldconfig".as_ref()) { system.cached_name(&format!("lib{name}.")) } else { None };
@@ -41,7 +47,10 @@ impl Session<'_> {
         if system.has_unknown_places {
             return Vec::new();
         }
-        let searched = self.run.process.places(ObjectId::PROGRAM, linked.as_ref()).into_iter().map(|place| place.path);
+        // The linker is another program, so the search path that is built into Python means nothing to it.
+        let mut searched = self.run.process.places(ObjectId::PROGRAM, linked.as_ref());
+        searched.retain(|place| !matches!(place.found, Found::Rpath(_) | Found::Runpath(_)));
+        let searched = searched.into_iter().map(|place| place.path);
         let folders = folders.iter().map(PathBuf::as_path).chain([Path::new("/usr/local/lib")]);
         let places: Vec<PathBuf> = searched.chain(folders.map(|folder| folder.join(&linked))).collect();
         let soname = |path: &PathBuf| match system.candidate(path) {

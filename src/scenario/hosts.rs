@@ -36,7 +36,7 @@ struct Lacks {
     symbols: Vec<String>,
 }
 
-struct Search<'s> {
+struct HostSearch<'s> {
     simulator: &'s Simulator<'s>,
     programs: Vec<Program>,
     /// The libraries of the tree that nothing needs.
@@ -50,7 +50,7 @@ impl Simulator<'_> {
         if self.environment.interpreter.is_some() {
             return Arc::default();
         }
-        self.plug_ins.get_or(&(), || Search::new(self).all().into())
+        self.plug_ins.get_or(&(), || HostSearch::new(self).all().into())
     }
 
     /// The plug-in that a load of a program's run opens.
@@ -77,7 +77,7 @@ impl Simulator<'_> {
     }
 }
 
-impl<'s> Search<'s> {
+impl<'s> HostSearch<'s> {
     fn new(simulator: &'s Simulator<'s>) -> Self {
         let environment = simulator.environment;
         let ids = match &environment.host {
@@ -105,7 +105,7 @@ impl<'s> Search<'s> {
 
     /// The plug-ins whose names a program has in its code or its strings, whether or not they are there.
     fn named_by(&self, program: &Program) -> Vec<PlugIn> {
-        let Search { simulator, .. } = self;
+        let HostSearch { simulator, .. } = self;
         let environment = simulator.environment;
         if !environment.native(program.id).is_in_focus {
             return Vec::new();

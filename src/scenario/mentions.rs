@@ -72,7 +72,7 @@ impl Modules {
         self.files.binary_search_by(|(name, _)| name.as_str().cmp(module)).is_ok()
     }
 
-    /// Those of the wanted modules whose text names a way to open a library.
+    /// The wanted modules whose text names a way to open a library.
     pub fn openers(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let mut openers = Vec::new();
         for ((module, file), is_opener) in self.files.iter().zip(&self.is_opener) {

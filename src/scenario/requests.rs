@@ -7,7 +7,7 @@ use super::lead::Action;
 use super::limit::Unseen;
 use super::run::{Assumption, Fate, Load, Purpose};
 use super::session::{Maker, Session, Unresolved};
-use crate::imports::{Loader, Refusal, Reply, Request, Requester};
+use crate::imports::{Exception, Loader, Reply, Request, Requester};
 use crate::loader::{LoadError, Mode, ObjectId};
 use crate::python::NativeId;
 use crate::{knowledge, text};
@@ -20,7 +20,7 @@ impl Loader for Session<'_> {
             Maker { package, site: (requester.site)().map(Arc::new), statement: requester.statement, is_guess: false }
         };
         if let Some(top) = self.first_load_of(request, requester)
-            && self.enter_pending(&top).is_err()
+            && self.run_pending_recipe(&top).is_err()
         {
             return Reply { abandoned: Some(top), ..Reply::default() };
         }
@@ -34,7 +34,7 @@ impl Loader for Session<'_> {
             Request::Package(top) | Request::PackageEnd(top) => {
                 self.pending.retain(|pending| pending != top);
                 let first = self.run.loads.len();
-                match self.enter(top) {
+                match self.run_recipe(top) {
                     Ok(loads) => Reply { loads, ..Reply::default() },
                     Err(failed) => self.reply(first.min(failed), failed),
                 }
@@ -189,7 +189,7 @@ impl Session<'_> {
         let error = LoadError::MissingLibrary { requester: None, name: path.clone().into(), foreign: Vec::new() };
         let index = self.record(path, Mode::default(), Purpose::Import, None, self.failure(Some(error)));
         self.load_mut(index).fate = Some(Fate::Swallowed);
-        let refusal = Refusal { class: "ModuleNotFoundError", message: format!("No module named '{module}'") };
+        let refusal = Exception { class: "ModuleNotFoundError", message: format!("No module named '{module}'") };
         Reply { loads: index..index + 1, refusal: Some(refusal), ..Reply::default() }
     }
 
@@ -200,13 +200,13 @@ impl Session<'_> {
             && load.subject.is_none_or(|id| self.simulator.environment.native(id).is_module());
         let refusal = match load.failure() {
             Some(failure) => Some(match failure.errors.first() {
-                Some(error) => Refusal {
+                Some(error) => Exception {
                     class: if is_import { "ImportError" } else { "OSError" },
                     message: error.describe(&failure.process),
                 },
-                None => Refusal { class: "ModuleNotFoundError", message: "No module named".to_owned() },
+                None => Exception { class: "ModuleNotFoundError", message: "No module named".to_owned() },
             }),
-            None => (self.refuser)(&self.run, last).map(|class| Refusal { class, message: String::new() }),
+            None => (self.refuser)(&self.run, last).map(|class| Exception { class, message: String::new() }),
         };
         if refusal.is_some() {
             self.load_mut(last).fate.get_or_insert(Fate::Swallowed);
@@ -244,7 +244,8 @@ impl Session<'_> {
     }
 
     fn import_extension(&mut self, path: &Path, mode: Mode) -> Reply {
-        let (environment, first) = (self.simulator.environment, self.run.loads.len());
+        let environment = self.simulator.environment;
+        let first = self.run.loads.len();
         let id = environment.native_at(&environment.files.entry_path(path));
         let index = match (self.repeat_of(path, mode, Purpose::Import), id) {
             (Some(index), _) => index,
@@ -262,7 +263,8 @@ impl Session<'_> {
     }
 
     fn open_library(&mut self, name: &str, mode: Mode, through: &str) -> Reply {
-        let (environment, first) = (self.simulator.environment, self.run.loads.len());
+        let environment = self.simulator.environment;
+        let first = self.run.loads.len();
         let at = |path: &Path| environment.native_at(&environment.files.entry_path(path));
         let by_path: Option<NativeId> = name.starts_with('/').then(|| at(name.as_ref())).flatten();
         if let Some(index) =

@@ -259,8 +259,8 @@ impl Run {
         self.loads[..before].iter().enumerate().any(brings)
     }
 
-    /// The record as a story tells it. If one action only may make this load, and a later one surely does, the load
-    /// is put down to the later one.
+    /// The record from which a finding is told. Say that `import a` may make this load, and a later `import b` surely does. A
+    /// reproducer then needs `import b`, so the copy that is given puts the load down to that.
     pub fn up_to_sure(&self, index: usize) -> Cow<'_, Self> {
         let Load { action, sure_from: last, .. } = *self.loads[index];
         let mut run = Cow::Borrowed(self);
@@ -314,7 +314,7 @@ impl Run {
         self.added().map(|object| &*self.process[object].image)
     }
 
-    /// Those of them that are in the global scope.
+    /// The objects that came after start-up and are in the global scope.
     pub fn made_global(&self) -> impl Iterator<Item = &Image> {
         let added =
             self.process.global_scope().iter().filter(|object| object.position() >= self.process.start_up_count);

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::interpreter::Interpreter;
 use super::lead::Action;
+use super::python_session::PythonSession;
 use super::run::Run;
 use super::session::{Refuser, Session};
 use super::simulator::Simulator;
@@ -18,7 +18,7 @@ const KEPT_INTERPRETERS: usize = 4;
 
 /// Whether an import may replay what a large package has done in an earlier one. `imports::replay` explains how.
 #[derive(Clone, Copy, PartialEq)]
-enum Sharing {
+enum Reuse {
     FromBase,
     Never,
 }
@@ -29,9 +29,9 @@ pub struct Runner<'a> {
     simulator: &'a Simulator<'a>,
     refuser: Refuser<'a>,
     /// The interpreter after its start-up.
-    started: Option<Interpreter<'a>>,
+    started: Option<PythonSession<'a>>,
     /// Interpreters after their first import, the one that was used last at the front.
-    kept: VecDeque<(String, Sharing, Interpreter<'a>)>,
+    kept: VecDeque<(String, Reuse, PythonSession<'a>)>,
 }
 
 impl<'a> Runner<'a> {
@@ -110,15 +110,15 @@ impl<'a> Runner<'a> {
 
     fn with_python(&mut self, steps: &[Step]) -> Result<Arc<Run>, String> {
         // A declared process is the only one of its check, so it has nothing to share.
-        let sharing = if steps.contains(&Step::UseImported) { Sharing::Never } else { Sharing::FromBase };
+        let sharing = if steps.contains(&Step::UseImported) { Reuse::Never } else { Reuse::FromBase };
         let mut interpreter = self.follow(steps, sharing)?;
         if interpreter.has_diverged() {
-            interpreter = self.follow(steps, Sharing::Never)?;
+            interpreter = self.follow(steps, Reuse::Never)?;
         }
         Ok(Arc::new(interpreter.finish()))
     }
 
-    fn follow(&mut self, steps: &[Step], sharing: Sharing) -> Result<Interpreter<'a>, String> {
+    fn follow(&mut self, steps: &[Step], sharing: Reuse) -> Result<PythonSession<'a>, String> {
         let (mut interpreter, rest) = match steps {
             [Step::Import(module), rest @ ..] => (self.after_import(module, sharing)?, rest),
             _ => (self.started()?, steps),
@@ -129,16 +129,16 @@ impl<'a> Runner<'a> {
         Ok(interpreter)
     }
 
-    fn started(&mut self) -> Result<Interpreter<'a>, String> {
+    fn started(&mut self) -> Result<PythonSession<'a>, String> {
         if let Some(started) = &self.started {
             return Ok(started.clone());
         }
-        let started = Interpreter::new(self.simulator, self.refuser)?;
+        let started = PythonSession::new(self.simulator, self.refuser)?;
         Ok(self.started.insert(started).clone())
     }
 
     /// An interpreter after one import. The import of a submodule goes on from that of the package around it.
-    fn after_import(&mut self, module: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+    fn after_import(&mut self, module: &str, sharing: Reuse) -> Result<PythonSession<'a>, String> {
         if let Some(interpreter) = self.recall(module, sharing) {
             return Ok(interpreter);
         }
@@ -151,15 +151,15 @@ impl<'a> Runner<'a> {
         Ok(interpreter)
     }
 
-    fn after_submodule(&mut self, package: &str, module: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+    fn after_submodule(&mut self, package: &str, module: &str, sharing: Reuse) -> Result<PythonSession<'a>, String> {
         let mut interpreter = self.after_import(package, sharing)?;
         interpreter.import_first(module, true);
         Ok(interpreter)
     }
 
-    fn after_package(&mut self, package: &str, sharing: Sharing) -> Result<Interpreter<'a>, String> {
+    fn after_package(&mut self, package: &str, sharing: Reuse) -> Result<PythonSession<'a>, String> {
         let mut fresh = self.started()?;
-        let bases = if sharing == Sharing::FromBase { self.simulator.bases_of(package) } else { Vec::new() };
+        let bases = if sharing == Reuse::FromBase { self.simulator.bases_of(package) } else { Vec::new() };
         for base in bases {
             let imported = Some(self.after_import(&base, sharing)?).filter(|base| !base.has_imported(package));
             let Some(mut shared) = imported.and_then(|base| base.rewound(&fresh)) else {
@@ -175,7 +175,7 @@ impl<'a> Runner<'a> {
         Ok(fresh)
     }
 
-    fn recall(&mut self, module: &str, sharing: Sharing) -> Option<Interpreter<'a>> {
+    fn recall(&mut self, module: &str, sharing: Reuse) -> Option<PythonSession<'a>> {
         let place = self.kept.iter().position(|(known, how, _)| known == module && *how == sharing)?;
         let entry = self.kept.remove(place)?;
         let interpreter = entry.2.clone();

@@ -22,10 +22,10 @@ pub(super) type Attempt = Result<Opened, Box<Failure>>;
 pub(super) struct Session<'a> {
     pub simulator: &'a Simulator<'a>,
     pub run: Run,
-    /// Who makes the loads that are recorded next.
+    /// The package and the statement that make the loads which are recorded next.
     pub maker: Maker,
     /// The packages whose recipe has run, each with its loads or the one at which it failed.
-    pub entered: Vec<(String, Result<Range<usize>, usize>)>,
+    pub recipes_run: Vec<(String, Result<Range<usize>, usize>)>,
     /// The packages whose import has begun, and has not come to their recipe yet.
     pub pending: Vec<String>,
     pub unresolved: Vec<Unresolved>,
@@ -58,7 +58,7 @@ impl<'a> Session<'a> {
             simulator,
             run: run.clone(),
             maker: Maker::default(),
-            entered: Vec::new(),
+            recipes_run: Vec::new(),
             pending: Vec::new(),
             unresolved: Vec::new(),
             tried_unresolved: 0,
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
 
     fn take_recipe(&mut self, top: &str) {
         self.begin(Action::Import(top.to_owned()));
-        if let Err(failed) = self.enter(top) {
+        if let Err(failed) = self.run_recipe(top) {
             self.load_mut(failed).fate = Some(Fate::EndsImport);
         }
         for index in 0..self.run.loads.len() {
@@ -173,7 +173,8 @@ impl<'a> Session<'a> {
 
     /// A failure in which the loader has no part.
     pub fn failure(&self, error: Option<LoadError>) -> Attempt {
-        let (process, errors) = (self.run.process.clone(), Vec::from_iter(error));
+        let process = self.run.process.clone();
+        let errors = Vec::from_iter(error);
         Err(Box::new(Failure { first_added: process.ids().len(), process, errors }))
     }
 

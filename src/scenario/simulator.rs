@@ -59,7 +59,8 @@ pub struct Simulator<'a> {
     /// For a package, the modules whose import may end at an extension that cannot load.
     pub(super) failing_ways: Memo<PackageId, Arc<[String]>>,
     pub(super) built_in: OnceLock<Option<Vec<String>>>,
-    /// There is one value, under no key. A cell that blocks could not be filled from a thread pool.
+    /// The plug-ins of the target. This is a `Memo` with one key, and not a `OnceLock`, because finding them uses the thread pool,
+    /// and a thread that blocks on the lock could deadlock that.
     pub(super) plug_ins: Memo<(), Arc<[PlugIn]>>,
     settings: Settings,
     interpreter: Option<Start>,

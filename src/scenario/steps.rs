@@ -13,7 +13,7 @@ use crate::python::{Environment, NativeId, PackageId};
 #[derive(Clone)]
 pub struct Scenario {
     pub steps: Vec<Step>,
-    /// This has no part in the run. It says how far a fault of the run counts.
+    /// Why it is simulated. The run does not depend on this, but the severity of its faults does.
     pub why: Why,
 }
 
@@ -35,7 +35,7 @@ pub enum Step {
     Logged(PathBuf),
     /// Calls the functions of an imported package that open libraries or name one of these files.
     Use(String, Vec<NativeId>),
-    /// The same for every imported package that has libraries which nothing has opened.
+    /// Takes a `Use` step for every imported package that has libraries which nothing has opened.
     UseImported,
     /// Makes the successful loads of another run again: all of them, or those that one package's code makes.
     Repeat(Shared<Run>, Option<PackageId>),

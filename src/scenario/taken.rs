@@ -18,7 +18,7 @@ pub struct Taken {
 }
 
 impl Run {
-    /// Those of the C library and of the GPU driver are left out.
+    /// The parts of the C library and of the GPU driver are left out.
     pub fn taken_from_system(&self, environment: &Environment) -> Vec<Taken> {
         let mut taken = Vec::new();
         let failures = self.loads.iter().filter_map(|load| load.failure());
@@ -58,8 +58,8 @@ fn add_needed(environment: &Environment, process: &Process, taken: &mut Vec<Take
                 || process.system.assumes(&dependency.name),
                 |provider| process[provider].image.is_stand_in,
             ) {
-                let (name, file) =
-                    (text::file_name(dependency.name.as_ref()).into_owned(), object.image.location.clone());
+                let name = text::file_name(dependency.name.as_ref()).into_owned();
+                let file = object.image.location.clone();
                 taken.push(Taken {
                     name,
                     package: environment.owner(&file),

@@ -8,45 +8,47 @@ use crate::text;
 
 #[derive(Clone, Copy)]
 pub struct Traits {
-    /// It exports a whole C++ runtime.
+    /// The file exports a whole C++ runtime.
     pub is_runtime: bool,
-    /// It is the C++ runtime under its usual SONAME.
+    /// The file is the C++ runtime under its usual SONAME.
     pub is_shared_runtime: bool,
-    /// It calls into a C++ runtime in a way that makes that set up its locale.
+    /// The file calls into a C++ runtime in a way that makes that set up its locale.
     pub starts_runtime: bool,
-    /// It exports the templates of `std::regex`.
+    /// The file exports the templates of `std::regex`.
     pub has_regex: bool,
-    /// It takes a stateful family, such as `std::call_once`, from elsewhere.
+    /// The file takes a stateful family, such as `std::call_once`, from elsewhere.
     pub uses_family: bool,
-    /// It is an OpenMP runtime of the kind that tolerates no other.
+    /// The file is an OpenMP runtime of the kind that tolerates no other.
     pub is_openmp: bool,
     pub cuda_family: Option<&'static Family>,
-    /// It links a shared CUDA runtime, and is not one of NVIDIA's libraries.
+    /// The file links a shared CUDA runtime, and is not one of NVIDIA's libraries.
     pub calls_cuda: bool,
-    /// It imports what a static CUDA runtime does. `Simulator::holds_cuda_runtime` settles it.
+    /// The file imports what a static CUDA runtime does. `Simulator::holds_cuda_runtime` settles it.
     pub may_hold_cuda_runtime: bool,
     pub deferred: Option<&'static Deferred>,
-    /// It uses a registry, such as pybind11's table of types.
+    /// The file uses a registry, such as pybind11's table of types.
     pub registers: bool,
-    /// It exports enough to be a copy of a library, and is no runtime that has a rule of its own.
+    /// The file exports enough to be a copy of a library, and is no runtime that has a rule of its own.
     pub exports_library: bool,
-    /// It has `STB_GNU_UNIQUE` variables besides those of the standard library.
+    /// The file has `STB_GNU_UNIQUE` variables besides those of the standard library.
     pub has_unique: bool,
-    /// Its `operator new` has a heap of its own.
+    /// The file's `operator new` has a heap of its own.
     pub is_allocator: bool,
     pub calls_new: bool,
 }
 
 impl Traits {
     pub(super) fn of(image: &Image, sharing: &Sharing) -> Self {
-        let (file, cxx) = (&image.file, knowledge::cxx());
+        let file = &image.file;
+        let cxx = knowledge::cxx();
         let is_runtime = file.defines(&cxx.runtime.marker);
         let cuda_family = cuda::family_of(&image.location, file);
         let names =
             [Some(image.name()), file.dynamic.soname.as_ref().map(|soname| soname.to_string_lossy().into_owned())]
                 .map(|name| name.map(|name| text::unhashed(&name)));
         let is_shared_runtime = file.dynamic.soname.as_ref().is_some_and(|soname| *soname == *cxx.runtime.soname);
-        let (symbols, copies) = (file.symbols().ok(), knowledge::copies());
+        let symbols = file.symbols().ok();
+        let copies = knowledge::copies();
         let is_library = symbols.is_some_and(|symbols| symbols.strong_count >= LEAST_SHARED);
         let allocator = &copies.allocator;
         Self {

@@ -24,7 +24,8 @@ pub(super) fn read(registry: &Registry, file: &ElfFile) -> Vec<String> {
 
 fn descriptors(file: &ElfFile, sections: &[String], except: &str) -> BTreeSet<String> {
     const SUFFIX: &str = ".proto";
-    let (finder, mut names) = (Finder::new(SUFFIX), BTreeSet::new());
+    let finder = Finder::new(SUFFIX);
+    let mut names = BTreeSet::new();
     let Some(section) = sections.iter().find(|section| file.section(section).is_some()) else { return names };
     file.find_in_strings(section, |_, piece| {
         let found = finder.find_iter(piece).filter_map(|at| descriptor_name(piece, at + SUFFIX.len()));

@@ -60,7 +60,8 @@ fn id(file: &ElfFile, sign: &str, patterns: &[String]) -> Option<String> {
             let length = |bytes: &mut dyn Iterator<Item = &u8>| {
                 bytes.take(LONGEST_ID).take_while(|&&byte| is_word(byte)).count()
             };
-            let (start, end) = (at - length(&mut piece[..at].iter().rev()), at + length(&mut piece[at..].iter()));
+            let start = at - length(&mut piece[..at].iter().rev());
+            let end = at + length(&mut piece[at..].iter());
             if piece.get(end) != Some(&0) {
                 return None;
             }

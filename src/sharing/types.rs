@@ -40,7 +40,8 @@ pub(super) fn named(facts: &Types, file: &ElfFile) -> BTreeSet<String> {
 /// The namespaces and the name in a `typeid` name such as `8ObjSense` or `N8fasttext4ArgsE`.
 fn parts(name: &str) -> Option<Vec<&str>> {
     let nested = name.strip_prefix('N').and_then(|inner| inner.strip_suffix('E'));
-    let (mut rest, mut parts) = (nested.unwrap_or(name), Vec::new());
+    let mut rest = nested.unwrap_or(name);
+    let mut parts = Vec::new();
     while !rest.is_empty() {
         let (length, tail) = rest.split_at(rest.find(|character: char| !character.is_ascii_digit())?);
         let (part, tail) = tail.split_at_checked(length.parse().ok()?)?;

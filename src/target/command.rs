@@ -58,7 +58,8 @@ impl Target {
 
     /// Puts the application on the search path as the interpreter's arguments do.
     pub(super) fn add_application(&mut self) {
-        let (files, launch) = (&self.files, &self.launch);
+        let files = &self.files;
+        let launch = &self.launch;
         let mut arguments = launch.known_arguments();
         let mut is_safe = self.machine.variable("PYTHONSAFEPATH").is_some();
         let script = loop {
@@ -89,7 +90,8 @@ impl Target {
                 let folder = script.and_then(|script| {
                     if files.is_folder(&script) { Some(script) } else { script.parent().map(Path::to_owned) }
                 });
-                (layout.first_on_path, layout.application) = (folder.clone(), folder);
+                layout.first_on_path = folder.clone();
+                layout.application = folder;
             }
             None => (layout.first_on_path, layout.application) = (working_folder.clone(), working_folder),
         }

@@ -77,7 +77,8 @@ impl Root {
 }
 
 fn unknown(name: &str) -> Error {
-    let (nearest, word) = (Release::nearest(name), text::shell_word(name));
+    let nearest = Release::nearest(name);
+    let word = text::shell_word(name);
     Error(format!(
         "--on: {name} is no folder or saved image, and no system that is known by name; the nearest are {}. For any image: \
          docker save {word} | abilint --on -",
@@ -96,7 +97,8 @@ impl Copies<'_> {
     /// Adds what a path is a part of: an environment, a folder of packages, or an install tree.
     fn add(&mut self, given: &Path) {
         let Root { files, machine, .. } = self.native;
-        let (spelled, entry) = (files.absolute(given), files.entry_path(given));
+        let spelled = files.absolute(given);
+        let entry = files.entry_path(given);
         let Some(real) = files.real_path(given) else { return };
         let is_site = |folder: &&Path| folder.ends_with("site-packages") || folder.ends_with("dist-packages");
         let whole = match entry.ancestors().chain(real.ancestors()).find(|folder| files.is_environment(folder)) {

@@ -36,7 +36,8 @@ pub struct Found {
 /// The interpreter that a root starts, or else the one that its variables choose: that of the active environment, or the
 /// first on `PATH`.
 pub fn default_python(root: &Root, store: &Store) -> Result<Interpreter, String> {
-    let (files, machine) = (&*root.files, &*root.machine);
+    let files = &*root.files;
+    let machine = &*root.machine;
     if let Some(python) =
         started_python(&root.launch).and_then(|path| Interpreter::at(files, machine, store, path).ok())
     {
@@ -56,7 +57,9 @@ pub fn default_python(root: &Root, store: &Store) -> Result<Interpreter, String>
 
 /// `folder` is a real path.
 pub fn environments(root: &Root, folder: &Path) -> Found {
-    let (files, store, is_whole) = (&*root.files, Store::default(), folder == Path::new("/"));
+    let files = &*root.files;
+    let store = Store::default();
+    let is_whole = folder == Path::new("/");
     let Walk { mut paths, gaps } = search(files, folder);
     let caches = caches(files, folder, &paths);
     paths.retain(|path| !path.ancestors().any(|above| caches.contains(above)));

@@ -16,7 +16,8 @@ const UV_GLIBCS: [u64; 12] = [17, 28, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40];
 
 /// For a text file.
 pub fn instead_of_file(root: &Root, path: &Path, given: &Path) -> Option<String> {
-    let (name, word) = (text::file_name(path), shell_word(given));
+    let name = text::file_name(path);
+    let word = shell_word(given);
     let content = root.files.file(path).ok()?;
     let start = text::decode(&content.open().ok()?.read(0, content.size.min(LOOKED_AT) as usize).ok()?);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);

@@ -221,7 +221,8 @@ impl Target {
     /// The environments in a folder, and its other native files as a build or a library tree.
     fn in_folder(root: &Root, folder: PathBuf, options: &Options, wants_one: bool) -> Result<Vec<Self>, String> {
         let Found { environments, homes, gaps, mut strays, .. } = discover::environments(root, &folder);
-        let (mut rest, folders) = (Self::empty(root), [folder]);
+        let mut rest = Self::empty(root);
+        let folders = [folder];
         rest.layout.gaps = gaps;
         let paths = rest.elf_files(&folders, &homes, options);
         strays.retain(|site| !paths.iter().flatten().any(|path| path.starts_with(&site.path)));

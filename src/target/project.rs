@@ -31,10 +31,12 @@ pub struct Outputs {
 
 pub fn outputs(root: &Root, folder: &Path, options: &Options) -> Result<Outputs, Error> {
     let files = Files::native();
-    let (found, mut outputs) = (ProjectFiles::read(&files, folder), Outputs::default());
+    let found = ProjectFiles::read(&files, folder);
+    let mut outputs = Outputs::default();
     // Without an interpreter nothing is installed, and each other output reports that for itself.
     let installed = Target::of_python(root, options).ok();
-    let (mut paths, mut edited) = (Vec::new(), Vec::new());
+    let mut paths = Vec::new();
+    let mut edited = Vec::new();
     for install in installed.iter().flat_map(|target| installs(target, folder)) {
         outputs.doubts.extend(install.hooks);
         if !install.paths.is_empty() {
@@ -47,7 +49,8 @@ pub fn outputs(root: &Root, folder: &Path, options: &Options) -> Result<Outputs,
     let has_install = !paths.is_empty();
     let has_hook_gap = !has_install && !outputs.doubts.is_empty();
 
-    let (mut trees, wheels) = (found.trees(), found.wheels());
+    let mut trees = found.trees();
+    let wheels = found.wheels();
     // An editable install shows which files of its project are imported.
     trees.retain(|tree| !edited.iter().any(|project| project == found.project_of(&tree.paths[0])));
     let has_final = has_install || !wheels.is_empty() || trees.iter().any(|tree| tree.stage == Stage::InPlace);

@@ -12,7 +12,9 @@ use crate::text;
 
 /// The interpreter of the first environment that has the project installed, or else of the first of all.
 pub fn environment(project: &Path) -> Option<PathBuf> {
-    let (files, machine, store) = (Files::native(), Machine::native(), Store::default());
+    let files = Files::native();
+    let machine = Machine::native();
+    let store = Store::default();
     let facts = &knowledge::builds().environments;
     let variable = |name: &str| machine.variable(name).map(|value| project.join(value));
     let interpreter = |prefix: PathBuf| prefix.join("bin/python");

@@ -180,7 +180,8 @@ impl Target {
         mut paths: Vec<PathBuf>,
         options: &Options,
     ) -> Result<(), String> {
-        let (files, store) = (&self.files, &self.store);
+        let files = &self.files;
+        let store = &self.store;
         let has_extensions =
             paths.iter().any(|path| store.open(files, path).is_ok_and(|file| python::is_extension(path, &file)));
         // A framework's folder that was copied out for its libraries still has its extension module.
@@ -208,7 +209,8 @@ impl Target {
         self.use_python(options)?;
         self.description = format!("build for {}", self.python_name());
         self.layout.loose_requirements = files.first().map(|file| self.project_requirements(file)).unwrap_or_default();
-        (self.layout.focus, self.layout.loose_is_own) = (Focus::Under(files.clone()), true);
+        self.layout.focus = Focus::Under(files.clone());
+        self.layout.loose_is_own = true;
         self.layout.loose = files;
         Ok(())
     }
@@ -226,7 +228,9 @@ impl Target {
 
     /// The interpreter for a target that does not name one.
     pub(super) fn use_python(&mut self, options: &Options) -> Result<(), String> {
-        let (files, machine, store) = (&self.files, &self.machine, &self.store);
+        let files = &self.files;
+        let machine = &self.machine;
+        let store = &self.store;
         self.layout.interpreter = Some(match &options.python {
             Some(name) if name.iter().count() == 1 && files.resolve(&inside(files, name)).is_err() => {
                 Interpreter::on_path(files, machine, store, &name.to_string_lossy())

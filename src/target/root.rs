@@ -210,7 +210,8 @@ pub(super) fn locate(files: &Arc<Files>, path: &Path) -> (Arc<Files>, PathBuf) {
 
 /// What a path of this machine is called inside the root, if it leads through that.
 fn through_root(files: &Files, path: &Path) -> Option<PathBuf> {
-    let (root, outer) = (files.root()?, Files::native());
+    let root = files.root()?;
+    let outer = Files::native();
     let spelled = outer.absolute(path);
     let top = spelled.ancestors().filter(|folder| outer.real_path(folder).as_deref() == Some(root)).last()?;
     Some(Path::new("/").join(spelled.strip_prefix(top).ok()?))

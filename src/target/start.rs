@@ -93,7 +93,8 @@ impl Target {
         let moves_folders = ["PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE"]
             .iter()
             .any(|name| machine.variable(name) != self.machine.variable(name));
-        (self.machine, self.launch) = (machine, launch);
+        self.machine = machine;
+        self.launch = launch;
         if let Some(python) = self.layout.interpreter.as_mut().filter(|_| moves_folders) {
             match Interpreter::at(&self.files, &self.machine, &self.store, &python.executable) {
                 Ok(moved) => *python = Interpreter { install_folder: python.install_folder.clone(), ..moved },

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Error;
 use crate::files::{self, Files, Gap};
 use crate::python::Interpreter;
-use crate::python::pip::Pip;
+use crate::python::pip::WheelPicker;
 use crate::python::wheel::{self, Wheel, WheelName};
 use crate::text;
 
@@ -25,7 +25,13 @@ pub fn wheels_in(files: &Files, folder: &Path) -> Result<Vec<PathBuf>, Gap> {
 }
 
 /// One wheel of each distribution. `place` is a wheel or a folder, and `given` is how the user spelled it.
-pub fn pick(files: &Files, place: &Path, given: &Path, python: &Interpreter, pip: &Pip) -> Result<Picks, Error> {
+pub fn pick(
+    files: &Files,
+    place: &Path,
+    given: &Path,
+    python: &Interpreter,
+    pip: &WheelPicker,
+) -> Result<Picks, Error> {
     files.resolve(place).map_err(|error| Error::about(given, files::cause(&error.into())))?;
     let paths = match files.is_folder(place) {
         true => wheels_in(files, place).map_err(|gap| Error::about(given, gap.reason))?,
@@ -34,7 +40,8 @@ pub fn pick(files: &Files, place: &Path, given: &Path, python: &Interpreter, pip
     if paths.is_empty() {
         return Err(Error::about(given, "it holds no wheels"));
     }
-    let (mut picks, mut names) = (Picks::default(), Vec::new());
+    let mut picks = Picks::default();
+    let mut names = Vec::new();
     for path in paths {
         match WheelName::parse(&path) {
             Ok(name) => names.push(name),
@@ -66,7 +73,7 @@ pub fn pick(files: &Files, place: &Path, given: &Path, python: &Interpreter, pip
 }
 
 /// The first that pip accepts. If it accepts none, the first is kept, so that its mismatch is reported.
-fn best(files: &Files, names: &[WheelName], python: &Interpreter, pip: &Pip) -> Result<Option<Wheel>, Error> {
+fn best(files: &Files, names: &[WheelName], python: &Interpreter, pip: &WheelPicker) -> Result<Option<Wheel>, Error> {
     let mut first = None;
     for name in names {
         if first.is_some() && !pip.suits(name) {

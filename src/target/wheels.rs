@@ -10,7 +10,7 @@ use super::{Error, Replacement, Target, wheelhouse};
 use crate::files::{self, Content, Files, Gap, Meter, Progress, Zip, archive};
 use crate::loader::{Settings, SupplierCache, System};
 use crate::python::Focus;
-use crate::python::pip::Pip;
+use crate::python::pip::WheelPicker;
 use crate::python::wheel::Wheel;
 use crate::{text, timing};
 
@@ -45,8 +45,9 @@ pub fn install(target: &mut Target, sources: &[PathBuf], progress: Option<Progre
         program.as_ref().and_then(|file| file.interpreter.as_deref()),
     );
     let named = target.layout.release.as_ref().map(|release| release.glibc.clone());
-    let pip = Pip::of(&target.files, &python, named.or_else(|| system.ok()?.libc.version.clone()));
-    let (mut wheels, mut refused) = (Vec::new(), Vec::new());
+    let pip = WheelPicker::of(&target.files, &python, named.or_else(|| system.ok()?.libc.version.clone()));
+    let mut wheels = Vec::new();
+    let mut refused = Vec::new();
     for source in sources {
         let (files, place) = locate(&target.files, source);
         let picks = wheelhouse::pick(&files, &place, source, &python, &pip)?;

@@ -49,6 +49,8 @@ pub enum Effect {
     Uninstall,
     /// Has conda's solver install or update them.
     Solve,
+    /// Fills the installer's cache, and leaves the environment as it is.
+    Download,
     /// Sets a variable in the shell, or unsets it if the value is empty.
     Export(&'static str, OsString),
     /// Anything else. It is only ever printed.
@@ -68,6 +70,15 @@ impl Call {
         let Head::Words(head) = &self.head else { return None };
         let operands = self.operands.iter().flat_map(|operand| &operand.words);
         Some(head.iter().chain(operands).cloned().collect())
+    }
+
+    /// The same call with one more option before its operands.
+    pub fn with_option(&self, option: &str, effect: Effect) -> Self {
+        let head = match &self.head {
+            Head::Line(line) => Head::Line(format!("{line} {option}")),
+            Head::Words(words) => Head::Words([words, &[option.into()][..]].concat()),
+        };
+        Self { head, operands: self.operands.clone(), effect }
     }
 
     /// Takes on the operands of another call, if one run can do the work of both.

@@ -63,7 +63,8 @@ pub(super) fn by_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
 fn combine(group: Vec<Finding>) -> Option<Finding> {
     let mut group = group.into_iter();
     let mut lead = group.next()?;
-    let (mut others, mut has_variants) = (Vec::new(), false);
+    let mut others = Vec::new();
+    let mut has_variants = false;
     for other in group {
         if other.severity == Severity::Note && lead.severity > Severity::Note {
             // The other files of a broken package fail too, whatever loads them. Those of another are its own affair.
@@ -84,7 +85,8 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
         if other.fault.captor.is_some() && !other.shares_cause(&lead) {
             lead.fault.details.push(format!("Also, {}.", other.fault.message));
         }
-        let (fault, theirs) = (&mut lead.fault, other.fault);
+        let fault = &mut lead.fault;
+        let theirs = other.fault;
         fault.also.extend([theirs.rule].into_iter().chain(theirs.also));
         fault.causes.extend(theirs.causes);
         fault.objects.extend(theirs.objects);
@@ -125,7 +127,8 @@ fn combine(group: Vec<Finding>) -> Option<Finding> {
     if victims.len() > 2 && lead.evidence.has_python {
         fault.details.push(format!("It breaks {} packages: {}.", victims.len(), text::list(&victims, 40)));
     } else if fault.contested.is_some() && lead.packages.len() > 2 {
-        let (count, names) = (lead.packages.len(), text::list(&lead.packages, 40));
+        let count = lead.packages.len();
+        let names = text::list(&lead.packages, 40);
         fault.details.push(format!("It concerns {count} packages: {names}."));
     }
     if let Some((_, library)) = fault.variant_of.as_ref()

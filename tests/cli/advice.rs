@@ -80,6 +80,9 @@ fn a_conda_package_is_taken_from_the_channel_that_it_came_from() {
         write env/conda-meta/history '# cmd: conda env create' '+science/linux-64::kit-1.0-h1_0' '+other/noarch::kit-data-1-0'"#,
     );
     assert_eq!(commands(&sandbox, "env"), ["conda install -y -p ./env --force-reinstall -c science kit==1.0"]);
+    sandbox.ok("echo '# cmd: micromamba install' >>env/conda-meta/history");
+    let reinstall = "micromamba install -y -p ./env --force-reinstall -c science";
+    assert_eq!(commands(&sandbox, "env"), [format!("{reinstall} --download-only kit==1.0 && {reinstall} kit==1.0")]);
 }
 
 /// The commands among the fixes of the one finding, in their order.
@@ -161,6 +164,31 @@ fn commands_come_first_and_advice_for_maintainers_last() {
     sandbox.ok("mkdir env/conda-meta");
     let swap = "pip --python env/bin/python uninstall -y leaky && conda install -y -p ./env -c conda-forge leaky";
     assert_eq!(commands(&sandbox, "env")[0], swap);
+}
+
+#[test]
+fn a_verified_workaround_comes_before_an_upgrade_that_may_move_other_packages() {
+    let sandbox = Sandbox::with("venv; streams leaky -static-libstdc++; streams plain");
+    sandbox.ok("REQUIRES='plain>=1' record leaky 1.0 leaky");
+    assert!(commands(&sandbox, "env")[0].ends_with("--upgrade leaky"));
+    sandbox.ok("REQUIRES='plain<2' record leaky 1.0 leaky");
+    assert!(commands(&sandbox, "env")[0].starts_with("export LD_PRELOAD="));
+}
+
+#[test]
+fn a_root_without_uv_is_given_the_pip_that_it_has() {
+    let sandbox = Sandbox::with(
+        "python_root; package kit ''; truncate -s 99 $SITE/kit/_core*; write $SITE/kit-1.0.dist-info/INSTALLER uv
+        write root/usr/local/lib/python3.11/ensurepip/_bundled/pip-24.0-py3-none-any.whl",
+    );
+    let command = || commands(&sandbox, "--root root /opt/venv").remove(0);
+    assert!(
+        command().contains("python /usr/local/lib/python3.11/ensurepip/_bundled/pip-24.0-py3-none-any.whl/pip install")
+    );
+    sandbox.ok("write root/usr/local/bin/pip");
+    assert!(command().contains(" pip --python /opt/venv/bin/python install"));
+    sandbox.ok("write root/usr/local/bin/uv");
+    assert!(command().contains(" uv pip install"));
 }
 
 #[test]

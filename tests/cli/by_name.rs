@@ -143,3 +143,15 @@ fn a_platform_plug_in_that_cannot_load_is_one_warning() {
     sandbox.check("env --import toolkit").exits(0).finds(&["warning missing-library toolkit"]);
     sandbox.check("env --library-path absent").finds(&[]);
 }
+
+#[test]
+fn a_venv_over_conda_searches_its_own_prefix_and_not_that_of_conda() {
+    let sandbox = Sandbox::with(
+        r#"python_root; mkdir root/usr/local/conda-meta; library root/usr/local/lib/libsense.so 'void sense(void) {}'
+        write $SITE/sense.py 'import ctypes.util' 'if not ctypes.util.find_library("sense"): raise ImportError("no sense")'
+        record sense 1.0 sense.py"#,
+    );
+    sandbox.check("--root root /opt/venv").finds(&["error missing-library sense"]);
+    sandbox.ok("mv root/usr/local/lib/libsense.so root/opt/venv/lib");
+    sandbox.check("--root root /opt/venv").finds(&[]);
+}

@@ -135,7 +135,8 @@ fn called_exports<'a>(
 
 /// The exporting helper takes the name, the function and the signature. The importing one has the name second.
 fn signature_beside<'a>(code: &mut Code, constants: &'a Region, reference: u64, name: u64) -> Option<&'a str> {
-    let (start, mut signature) = (code.lead_in(reference), None);
+    let start = code.lead_in(reference);
+    let mut signature = None;
     code.follow(start, (), |_, call, ()| {
         if let [Value::Address(first), _, Value::Address(third), ..] = call.arguments {
             signature = signature.or(constants.string(third).filter(|text| first == name && is_signature(text)));

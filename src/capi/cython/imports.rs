@@ -171,7 +171,8 @@ impl<'a> Reader<'a> {
             && found.is_none()
         {
             code.follow(helper, 0, |_, call, count| {
-                (found, *count) = (found.or_else(|| word(call)), *count + 1);
+                found = found.or_else(|| word(call));
+                *count = *count + 1;
                 if found.is_some() || *count > MOST_IDLE_CALLS {
                     ControlFlow::Break(())
                 } else {

@@ -67,7 +67,9 @@ impl List {
 
 /// There are none past the limits, since a part of the lists would make functions look absent.
 pub fn find(table: &[u8]) -> Vec<List> {
-    let (mut lists, mut room, mut next) = (Vec::new(), MOST_FUNCTIONS, 0);
+    let mut lists = Vec::new();
+    let mut room = MOST_FUNCTIONS;
+    let mut next = 0;
     for end in memchr::memmem::find_iter(table, b")\0").map(|at| at + 1) {
         if end < next {
             continue;

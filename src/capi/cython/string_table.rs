@@ -52,7 +52,8 @@ fn lzss_table(file: &ElfFile, constants: &Region) -> Option<Vec<u8>> {
     let is_plausible = |&at: &usize| lzss(&bytes[at..], |_, length| length >= TRIAL).is_some();
     let starts = (0..bytes.len()).filter(may_start).filter(is_plausible).take(MOST_STARTS);
     let starts: Vec<u64> = starts.map(|at| constants.address + at as u64).collect();
-    let (mut table, mut attempts) = (None, 0);
+    let mut table = None;
+    let mut attempts = 0;
     Code::new(file.memory()?)?.references(&starts, |code, references| {
         references.iter().try_for_each(|reference| {
             table = constants.tail(reference.target).and_then(|stream| whole_stream(code, reference.at, stream));
@@ -92,7 +93,8 @@ fn whole_stream(code: &mut Code, reference: u64, stream: &[u8]) -> Option<Vec<u8
 /// One byte of flags, lowest bit first, says which of the next eight items are plain bytes. Any other
 /// item repeats earlier output. It gives the gap from the end of that run, and the run's length less three.
 fn lzss(stream: &[u8], is_end: impl Fn(usize, usize) -> bool) -> Option<Vec<u8>> {
-    let (mut input, mut output) = (stream.iter(), Vec::new());
+    let mut input = stream.iter();
+    let mut output = Vec::new();
     while output.len() < LARGEST_TABLE {
         let flags = *input.next()?;
         for bit in 0..8 {

@@ -19,7 +19,8 @@ pub type Types = FxHashMap<String, Option<Size>>;
 
 pub fn read(file: &ElfFile) -> Option<Types> {
     let mut memory = file.memory()?;
-    let (names, data) = (file.addresses(".rodata")?, memory.relocated(file.addresses(".data")?)?);
+    let names = file.addresses(".rodata")?;
+    let data = memory.relocated(file.addresses(".data")?)?;
     let aligned = data.bytes.get(data.address.wrapping_neg() as usize % 8..)?;
     let mut types = Types::default();
     let records = aligned.as_chunks::<8>().0.array_windows().map(|words| words.map(u64::from_le_bytes));

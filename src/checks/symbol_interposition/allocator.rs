@@ -15,7 +15,8 @@ pub(super) fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 pub(super) fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, facts) = (&run.process, &knowledge::copies().allocator);
+    let process = &run.process;
+    let facts = &knowledge::copies().allocator;
     let mut allocators = context.simulator.having(process, |traits| traits.is_allocator);
     // One that also serves `malloc` gets all memory back through `free`.
     let is_whole = |allocator| {
@@ -50,7 +51,8 @@ fn server(process: &Process, allocators: &[ObjectId], user: ObjectId, operator: 
 }
 
 fn fault(context: &Context, run: &Run, allocator: ObjectId, user: ObjectId, operators: [&String; 2]) -> Fault {
-    let (process, location) = (&run.process, &run.process[allocator].image.location);
+    let process = &run.process;
+    let location = &run.process[allocator].image.location;
     // The init function of a module that is written with a binding library allocates and frees.
     let memberships = context.simulator.sharing().memberships(&process[user].image);
     let frees_at_once = memberships.iter().any(|membership| matches!(membership.route, Route::Id(_)));

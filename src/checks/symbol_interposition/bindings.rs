@@ -63,7 +63,8 @@ impl<'p> Lookups<'p> {
         // The displaced file's own references matter only if some of its code runs.
         let mut caller = process[displaced].parent.is_none().then_some(displaced);
         for &user in users.iter().filter(|&&user| user != displaced) {
-            let (captured, kept) = (taken(user, captor), taken(user, displaced));
+            let captured = taken(user, captor);
+            let kept = taken(user, displaced);
             if !kept.is_empty() {
                 caller = Some(user);
             }

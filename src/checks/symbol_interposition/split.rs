@@ -36,10 +36,12 @@ impl KeyReader for Exports {
 }
 
 pub(super) fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
-    let (process, libraries) = (&run.process, libraries(context, run));
+    let process = &run.process;
+    let libraries = libraries(context, run);
     let mut claims = Vec::new();
     for &library in &libraries {
-        let (image, is_global) = (&*process[library].image, process.global_scope().contains(&library));
+        let image = &*process[library].image;
+        let is_global = process.global_scope().contains(&library);
         let side = if is_global { Side::Both } else { Side::Second };
         claims.push(Claim::new("exports", Stance::Keys { image, side, reader: &Exports }));
         let user = process[library].parent.map(|user| process[user].image.id());
@@ -92,7 +94,8 @@ fn copies(context: &Context, process: &Process, libraries: &[ObjectId]) -> Vec<[
 
 fn split(context: &Context, lookups: &Lookups, copies: [ObjectId; 2], users: &[ObjectId]) -> Option<Split> {
     let [theirs, ours] = copies.map(|object| &*lookups.process[object].image);
-    let (symbols, overlap) = (ours.file.symbols().ok()?, context.simulator.sharing().overlap(ours, theirs));
+    let symbols = ours.file.symbols().ok()?;
+    let overlap = context.simulator.sharing().overlap(ours, theirs);
     let Bindings { captured, kept, user } = lookups.bindings(copies, users);
     let [(their_name, _), (our_name, _)] = [theirs, ours].map(release);
     let is_namesake = their_name == our_name;
@@ -122,7 +125,8 @@ fn split(context: &Context, lookups: &Lookups, copies: [ObjectId; 2], users: &[O
 
 /// All that a split depends on. Most of a scope has none of the displaced file's names, and differs between processes.
 fn scopes(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[ObjectId]) -> Vec<Vec<FileId>> {
-    let (displaced, file) = (&process[copies[1]], |object: ObjectId| process[object].image.id());
+    let displaced = &process[copies[1]];
+    let file = |object: ObjectId| process[object].image.id();
     let mut known = vec![None; process.ids().len()];
     let mut matters = |&object: &ObjectId| {
         let meets = || context.simulator.sharing().meets(&displaced.image, &process[object].image);
@@ -138,12 +142,15 @@ fn scopes(context: &Context, process: &Process, copies: [ObjectId; 2], users: &[
 
 /// The fault of one captor, and how many names it captures.
 fn judge(context: &Context, run: &Run, lookups: &Lookups, copies: [ObjectId; 2]) -> Option<(usize, Fault)> {
-    let ([captor, displaced], process, users) = (copies, &run.process, users(context, &run.process, copies));
+    let [captor, displaced] = copies;
+    let process = &run.process;
+    let users = users(context, &run.process, copies);
     let [theirs, ours] = [captor, displaced].map(|object| &*process[object].image);
     let scopes = scopes(context, process, copies, &users);
     let split = context.simulator.sharing().split(&scopes, || split(context, lookups, copies, &users))?;
     let Split { library, captured: (count, sample), kept, rebuilt, .. } = &*split;
-    let ([(their_name, their_major), (our_name, our_major)], user) = ([theirs, ours].map(release), users[split.user]);
+    let [(their_name, their_major), (our_name, our_major)] = [theirs, ours].map(release);
+    let user = users[split.user];
     let is_namesake = their_name == our_name;
     let [capturing, own, using] = [captor, displaced, user].map(|object| context.object(process, object));
     let whose = if user == displaced { format!("in {own}") } else { format!("that {using} takes from {own}") };
@@ -196,7 +203,8 @@ fn release(image: &Image) -> (String, Option<u64>) {
 /// Describes a captured C++ variable that has another size in the captor. Having no initial contents, it is built as
 /// each file loads: twice in one place, and with two layouts.
 fn rebuilt_object(symbols: &Symbols, ours: &Image, theirs: &Image, name: &[u8]) -> Option<String> {
-    let (own, other) = (symbols.export(Name::new(name))?, theirs.file.export(Name::new(name))?);
+    let own = symbols.export(Name::new(name))?;
+    let other = theirs.file.export(Name::new(name))?;
     (name.starts_with(b"_Z") && own.size != other.size && ours.file.starts_empty(own)).then(|| {
         let name = text::demangled(&symbols.text(own));
         format!("Both build the variable {name} in one place, with {} bytes and with {}.", other.size, own.size)

@@ -23,7 +23,8 @@ pub(super) fn claims<'r>(context: &Context, run: &'r Run) -> Vec<Claim<'r>> {
 }
 
 pub(super) fn detect(context: &Context, run: &Run) -> Vec<Fault> {
-    let (process, mut faults) = (&run.process, Vec::new());
+    let process = &run.process;
+    let mut faults = Vec::new();
     let holders = context.simulator.having(process, |traits| traits.has_unique);
     let homes: Vec<_> = holders.iter().map(|&holder| (holder, context.home(&process[holder].image))).collect();
     for (user, home) in &homes {
@@ -37,10 +38,12 @@ pub(super) fn detect(context: &Context, run: &Run) -> Vec<Fault> {
 fn judge(context: &Context, run: &Run, owner: ObjectId, user: ObjectId) -> Option<Fault> {
     let process = &run.process;
     let [theirs, ours] = [owner, user].map(|object| &*process[object].image);
-    let (symbols, overlap) = (ours.file.symbols().ok()?, context.simulator.sharing().overlap(ours, theirs));
+    let symbols = ours.file.symbols().ok()?;
+    let overlap = context.simulator.sharing().overlap(ours, theirs);
     let merged = overlap.resized.iter().map(|&index| &symbols.all()[index as usize]).filter_map(|own| {
         let name = symbols.name(own);
-        let (size, is_state) = (theirs.file.export(Name::new(name))?.size, ours.file.starts_empty(own));
+        let size = theirs.file.export(Name::new(name))?.size;
+        let is_state = ours.file.starts_empty(own);
         // A table that has only grown at its end still serves the older code.
         (process.provider(user, name) == Some(owner) && (is_state || size < own.size)).then_some((own, size, is_state))
     });

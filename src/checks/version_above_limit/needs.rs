@@ -14,9 +14,10 @@ pub(super) fn fault(
     native: &Native,
     file: &ElfFile,
     excess: &[&str],
-    limit: Limit,
+    limit: Ceiling,
 ) -> Option<Fault> {
-    let (newest, symbols) = (excess.first()?, file.symbols().ok()?);
+    let newest = excess.first()?;
+    let symbols = file.symbols().ok()?;
     let responsible = symbols.imports().filter_map(|(_, symbol, _)| {
         let version = &file.versions.at(symbol.version_index())?.name;
         Some((excess.iter().position(|above| above == version)?, symbols.text(symbol).into_owned()))
@@ -25,7 +26,8 @@ pub(super) fn fault(
     responsible.sort();
     let names: Vec<String> = responsible.into_iter().map(|(_, name)| name).collect();
     let reason = if names.is_empty() { String::new() } else { format!(", for {}", undefined_symbol::in_words(&names)) };
-    let (user, needed) = (context.describe(&native.location), missing_version::in_words(newest));
+    let user = context.describe(&native.location);
+    let needed = missing_version::in_words(newest);
     let cause = Cause::Limit(series(newest).to_owned(), context.identity(&native.location));
     let mut fault =
         Fault::new(&RULE, limit.harm, cause, format!("{user} needs {needed}, above {}{reason}", limit.words));
@@ -36,7 +38,7 @@ pub(super) fn fault(
     Some(fault.naming([&native.location]).symbols(names))
 }
 
-pub(super) struct Limit {
+pub(super) struct Ceiling {
     pub words: String,
     pub harm: Harm,
 }

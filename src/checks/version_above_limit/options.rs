@@ -2,13 +2,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::needs::{self, Limit};
+use super::needs::{self, Ceiling};
 use crate::checks::{Context, Fault, Harm, is_system_path};
 use crate::files::FileId;
 use crate::knowledge::{self, Version};
 
 pub(super) fn detect(context: &Context) -> Vec<Fault> {
-    let (glibc, glibcxx) = (context.limits.glibc.as_ref(), context.limits.glibcxx.as_ref());
+    let glibc = context.limits.glibc.as_ref();
+    let glibcxx = context.limits.glibcxx.as_ref();
     let cxxabi = glibcxx.and_then(newest_cxxabi);
     let limits = [("GLIBC_", glibc, glibc), ("GLIBCXX_", glibcxx, glibcxx), ("CXXABI_", cxxabi.as_ref(), glibcxx)];
     let mut files: Vec<_> = context.own_files().collect();
@@ -30,7 +31,7 @@ pub(super) fn detect(context: &Context) -> Vec<Fault> {
             let needs = file.versions.needed.iter().filter(|need| !need.is_weak).map(|need| need.name.as_str());
             let excess = needs::ranked(needs, |name| number(series, name).filter(|number| number > newest));
             let fault =
-                needs::fault(context, native, file, &excess, Limit { words: words.clone(), harm: Harm::AboveLimit });
+                needs::fault(context, native, file, &excess, Ceiling { words: words.clone(), harm: Harm::AboveLimit });
             let advice = "build on the oldest system that you support, such as a manylinux image";
             faults.extend(fault.map(|fault| fault.advice(advice)));
         }
@@ -52,7 +53,8 @@ fn with_bundled_runtime(context: &Context) -> FxHashSet<FileId> {
             runs.extend(simulator.screen(&simulator.screen_of(root)).ok());
         }
     }
-    let (mut bundled, mut of_system) = (FxHashSet::default(), FxHashSet::default());
+    let mut bundled = FxHashSet::default();
+    let mut of_system = FxHashSet::default();
     for process in runs.iter().map(|run| &run.process) {
         let Some(runtime) = process.named(&knowledge::cxx().runtime.soname) else { continue };
         let location = &process[runtime].image.location;

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use object::elf::STB_WEAK;
 
 use super::RULE;
-use super::needs::{self, Limit};
+use super::needs::{self, Ceiling};
 use crate::checks::{Cause, Context, Edit, Fault, Harm};
 use crate::elf::{ElfFile, Name};
 use crate::knowledge::{self, Allowed, PolicyFamily, Release};
@@ -23,7 +23,8 @@ struct Member<'a> {
 }
 
 pub(super) fn detect(context: &Context) -> Vec<Fault> {
-    let (mut faults, mut excesses) = (Vec::new(), Vec::new());
+    let mut faults = Vec::new();
+    let mut excesses = Vec::new();
     for (native, file) in context.own_files() {
         let member = Member { context, package: context.environment.package(native.package), native, file };
         let tag = member.package.platform_tag(file.platform);
@@ -65,7 +66,8 @@ fn wheel_word(context: &Context, wheel: &std::path::Path) -> String {
 impl Member<'_> {
     /// A fault for each series of versions, with the tag that would allow it.
     fn versions(&self, tag: &PlatformTag) -> Vec<(Allowed, Fault)> {
-        let (policies, architecture) = (knowledge::policies(), self.file.platform.to_string());
+        let policies = knowledge::policies();
+        let architecture = self.file.platform.to_string();
         let oldest = Release::manylinux(tag.release.clone());
         let above = |name: &str| match knowledge::glibc().release(name) {
             // A file for glibc in a musllinux wheel is reported for its libraries.
@@ -82,7 +84,7 @@ impl Member<'_> {
         let excess = needs::ranked(needs.map(|need| need.name.as_str()), |name| Some((above(name)?, number(name))));
         let fault = |series: &str| {
             let excess: Vec<&str> = excess.iter().copied().filter(|name| needs::series(name) == series).collect();
-            let limit = Limit { words: format!("what its tag {} allows", tag.text), harm: Harm::Unportable };
+            let limit = Ceiling { words: format!("what its tag {} allows", tag.text), harm: Harm::Unportable };
             Some((above(excess.first()?)?, needs::fault(self.context, self.native, self.file, &excess, limit)?))
         };
         text::distinct(excess.iter().map(|name| needs::series(name))).into_iter().filter_map(fault).collect()
@@ -103,7 +105,8 @@ impl Member<'_> {
         let names: Vec<String> = self.needed().filter(is_outside).collect();
         let user = self.context.describe(&self.native.location);
         let cause = Cause::Library(text::unhashed(names.first()?));
-        let (list, tag) = (text::list(&names, 4), &tag.text);
+        let list = text::list(&names, 4);
+        let tag = &tag.text;
         let message = format!("{user} needs {list}, which the wheel does not hold and its tag {tag} does not promise");
         let mut fault =
             Fault::new(&RULE, Harm::Unportable, cause, message).naming([&self.native.location]).naming(&names);
@@ -117,7 +120,8 @@ impl Member<'_> {
     }
 
     fn banned_symbols(&self, tag: &PlatformTag) -> Option<Fault> {
-        let (policies, symbols) = (knowledge::policies(), self.file.symbols().ok()?);
+        let policies = knowledge::policies();
+        let symbols = self.file.symbols().ok()?;
         let release = policies.governing(tag.family, &tag.release)?;
         // One with a version is reported for that, if the policy lacks it.
         let is_used = |name: &&str| {
@@ -129,7 +133,8 @@ impl Member<'_> {
         };
         let (library, mut names) = self.needed().find_map(used)?;
         names.sort_unstable();
-        let (location, list) = (&self.native.location, text::list(&names, 4));
+        let location = &self.native.location;
+        let list = text::list(&names, 4);
         let user = self.context.describe(location);
         let message = format!("{user} takes {list} from {library}, which its tag {} does not promise", tag.text);
         let cause = Cause::Limit(format!("{library} "), self.context.identity(location));

@@ -27,7 +27,9 @@ fn place(line: &str) -> Option<(&str, Option<&str>)> {
         quote.or(line[..lib].rmatch_indices([' ', '\t', '\'', '"', '(', '`']).next()).unwrap_or((0, ""));
     let start = at + separator.len();
     let mut folders = line[lib + 1..].splitn(4, '/');
-    let (lib_name, version, site) = (folders.next()?, folders.next()?, folders.next().unwrap_or_default());
+    let lib_name = folders.next()?;
+    let version = folders.next()?;
+    let site = folders.next().unwrap_or_default();
     let end = lib + 3 + lib_name.len() + version.len() + site.len();
     let site = matches!(site, "site-packages" | "dist-packages").then(|| &line[start..end]);
     (start < lib).then_some((&line[start..lib], site))

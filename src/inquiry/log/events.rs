@@ -153,21 +153,24 @@ fn missing_version(line: &str) -> Option<Failure> {
         if (after.next()?, after.next()?) != ("not", "found") {
             return None;
         }
-        let (provider, user) = (last_path(&line[..at]), word_after(rest, "(required by "));
+        let provider = last_path(&line[..at]);
+        let user = word_after(rest, "(required by ");
         Some(Failure::MissingVersion { version, provider, user })
     })
 }
 
 fn undefined_symbol(line: &str) -> Option<Failure> {
     if let Some((before, after)) = line.split_once("undefined symbol: ") {
-        let (symbol, user) = (first_word(after)?, last_path(before));
+        let symbol = first_word(after)?;
+        let user = last_path(before);
         if before.contains("AttributeError") && libraries(before).next().is_none() {
             return Some(Failure::FunctionOfInterpreter { function: symbol });
         }
         return Some(Failure::UndefinedSymbol { symbol, user });
     }
     if let Some((before, _)) = line.split_once(": symbol not found") {
-        let (user, symbol) = (word_after(before, "Error relocating ")?, words(before).next_back()?.to_owned());
+        let user = word_after(before, "Error relocating ")?;
+        let symbol = words(before).next_back()?.to_owned();
         return Some(Failure::UndefinedSymbol { symbol, user: Some(user) });
     }
     // glibc before 2.30 words a versioned symbol so.

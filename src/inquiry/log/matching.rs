@@ -133,7 +133,8 @@ impl Log {
         let is_of_other_rule = of_other_rules.peek().is_some();
         let has_own_signature = of_other_rules.any(|(_, signature)| !matches!(signature, Signature::Common(_)));
         let has_lacking = lacking(finding).any(|name| self.has_lacking(name));
-        let (files, named) = (self.count_files(finding), self.count_names(finding));
+        let files = self.count_files(finding);
+        let named = self.count_names(finding);
         // Of two environments with one fault, the log has the paths of one.
         let is_here = self.environments.iter().any(|folder| fault.objects.iter().any(|path| path.starts_with(folder)));
         let score = match fault.harm {

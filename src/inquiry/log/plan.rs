@@ -32,7 +32,8 @@ impl Log {
 
 /// The library of the target that a path of the log stands for. The target may lie elsewhere than it did then.
 pub(super) fn locate(environment: &Environment, logged: &str) -> Option<PathBuf> {
-    let (files, name) = (&environment.files, paths::file_name(logged));
+    let files = &environment.files;
+    let name = paths::file_name(logged);
     if !text::is_library_name(name.as_bytes()) {
         return None;
     }

@@ -65,7 +65,8 @@ fn openmp(site: &Site, count: usize) -> Result<()> {
 }
 
 fn plug_ins(site: &Site, count: usize) -> Result<()> {
-    let (source, plug_in) = ("x = 1  # some code\n".repeat(1000), library(["libgone.so.1".to_owned()], []).to_bytes());
+    let source = "x = 1  # some code\n".repeat(1000);
+    let plug_in = library(["libgone.so.1".to_owned()], []).to_bytes();
     let mut files = vec![site.write("kit/__init__.py", "x = 1\n")?];
     for n in 0..count {
         files.push(site.write(&format!("kit/m{n}.py"), &source)?);

@@ -38,7 +38,8 @@ impl Library {
             (strings.len() - text.len() - 1) as u64
         };
         let slot = append(&[0; 8]);
-        let (mut symbols, mut relocations) = (vec![0; 3], Vec::new());
+        let mut symbols = vec![0; 3];
+        let mut relocations = Vec::new();
         let undefined = self.undefined.iter().map(|name| ((name.as_str(), GLOBAL_FUNCTION), 0, 0));
         for ((name, info), section, value) in undefined.chain(defined.iter().map(|&symbol| (symbol, 1, slot))) {
             relocations.extend([slot, (symbols.len() as u64 / 3) << 32 | R_X86_64_GLOB_DAT, 0]);
@@ -109,11 +110,14 @@ fn headers(dynamic: u64, end: u64) -> Vec<u8> {
 fn sort_and_hash(symbols: &mut [Symbol], first: usize) -> Vec<u8> {
     let hash =
         |(name, _): &Symbol| name.bytes().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
-    let (bucket_count, bloom_size) = (symbols.len() / 2 + 1, (symbols.len() / 8).next_power_of_two());
+    let bucket_count = symbols.len() / 2 + 1;
+    let bloom_size = (symbols.len() / 8).next_power_of_two();
     let bucket = |hash: u32| hash as usize % bucket_count;
     symbols.sort_by_cached_key(|symbol| bucket(hash(symbol)));
     let hashes: Vec<u32> = symbols.iter().map(hash).collect();
-    let (mut bloom, mut buckets, mut chains) = (vec![0; bloom_size], vec![0; bucket_count], Vec::new());
+    let mut bloom = vec![0; bloom_size];
+    let mut buckets = vec![0; bucket_count];
+    let mut chains = Vec::new();
     for (index, &hash) in hashes.iter().enumerate() {
         bloom[hash as usize / 64 % bloom_size] |= 1 << (hash % 64) | 1 << ((hash >> BLOOM_SHIFT) % 64);
         if buckets[bucket(hash)] == 0 {

@@ -9,7 +9,9 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, ReadCache, elf};
 
 pub fn run(folder: &Path) -> Result<()> {
-    let (libraries, mut bytes, mut buffer) = (super::elf_libraries(folder)?, 0, Vec::new());
+    let libraries = super::elf_libraries(folder)?;
+    let mut bytes = 0;
+    let mut buffer = Vec::new();
     for path in &libraries {
         let file = File::open(path)?;
         let data = ReadCache::new(&file);

@@ -48,11 +48,13 @@ fn package(name: &str) -> Vec<(String, Vec<u8>)> {
     shared.defined.push(format!("built_for_{name}"));
     files.push((format!("{name}.libs/{SHARED}"), shared.to_bytes()));
 
-    let (mut namespace, mut soname) = ("shared".to_owned(), SHARED.to_owned());
+    let mut namespace = "shared".to_owned();
+    let mut soname = SHARED.to_owned();
     for index in 0..PRIVATE_LIBRARIES {
         let own = format!("{name}_core{index}");
         let mut library = object(&own, Some((&namespace, &soname)), "$ORIGIN");
-        (soname, namespace) = (format!("lib{own}.so.1"), own);
+        soname = format!("lib{own}.so.1");
+        namespace = own;
         library.soname = Some(soname.clone());
         files.push((format!("{name}.libs/{soname}"), library.to_bytes()));
     }

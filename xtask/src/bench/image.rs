@@ -26,11 +26,13 @@ const LAYERS: &str = r#"
 /// Only one form of the image exists at a time, which still takes twice the environment's size in the temporary folder.
 pub fn run(abilint: &Path, case: &Case) -> Result<()> {
     let temporary = tempfile::tempdir()?;
-    let (folder, saved) = (temporary.path(), temporary.path().join("saved"));
+    let folder = temporary.path();
+    let saved = temporary.path().join("saved");
     fs::create_dir(&saved)?;
     let mut pack = process::without_loader_variables("bash");
     process::run(pack.args(["-euc", LAYERS, "bash"]).arg(case.target()).current_dir(&saved))?;
-    let (names, variables) = (["base.tar", "environment.tar"], [format!("PATH={}/bin", case.target().display())]);
+    let names = ["base.tar", "environment.tar"];
+    let variables = [format!("PATH={}/bin", case.target().display())];
     let root = json!({"type": "layers", "diff_ids": []});
     let configuration = json!({"os": "linux", "architecture": "amd64", "rootfs": root, "config": {"Env": variables}});
     fs::write(saved.join("config.json"), configuration.to_string())?;
@@ -50,10 +52,12 @@ fn compare(abilint: &Path, kind: &str, image: &Path, layers: &[PathBuf]) -> Resu
     // Deleting what an earlier run unpacked is no part of the next.
     let clear =
         || process::run(Command::new("bash").args(["-c", r#"rm -rf "$0"; mkdir "$0"; sync -f "$0""#]).arg(&unpacked));
-    let (mut check, mut tar) = (abilint::check(abilint), Command::new("bash"));
+    let mut check = abilint::check(abilint);
+    let mut tar = Command::new("bash");
     check.arg(image);
     tar.args(["-ec", r#"for layer; do tar -xf "$layer" -C "$0"; done"#]).arg(&unpacked).args(layers);
-    let (own, other) = (prepared(&check, clear)?, prepared(&tar, clear)?);
+    let own = prepared(&check, clear)?;
+    let other = prepared(&tar, clear)?;
     clear()?;
     let bytes = layers.iter().map(|layer| Ok(layer.metadata()?.len())).sum::<Result<u64>>()?;
     println!("| abilint, {kind} layers of {:.1} GB | {own} | {} |", bytes as f64 / 1e9, super::summary(&mut check)?);

@@ -80,7 +80,8 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
 
 fn compare(abilint: &Path, args: &Args, cache: &str, measure: fn(&Command, &Path) -> Result<Cost>) -> Result<()> {
     let case = args.corpus.built_case(&args.case)?;
-    let (environment, mut check) = (case.target(), case.lint(abilint, &[]));
+    let environment = case.target();
+    let mut check = case.lint(abilint, &[]);
     let files = elf_libraries(&environment)?;
     let over_files = |words: &[&str]| {
         let mut command = case.inside(process::without_loader_variables(words[0]));
@@ -132,7 +133,8 @@ fn scale(abilint: &Path, generated: &Path) -> Result<()> {
     println!("\n### Generated environments\n");
     heading("Size", "Result");
     let measure = |factor: usize| -> Result<Cost> {
-        let (folder, packages) = (generated.join(format!("{factor}x")), factor * PACKAGES_AT_1X);
+        let folder = generated.join(format!("{factor}x"));
+        let packages = factor * PACKAGES_AT_1X;
         build_once(&folder, || generate::environment(&folder, packages))?;
         let mut command = abilint::check(abilint);
         let cost = warm(command.arg(&folder))?;
@@ -140,8 +142,10 @@ fn scale(abilint: &Path, generated: &Path) -> Result<()> {
         println!("| {factor}x: {packages} packages, {files} files | {cost} | {} |", summary(&mut command)?);
         Ok(cost)
     };
-    let (small, large) = (measure(1)?, measure(10)?);
-    let (time, memory) = (large.wall / small.wall, large.peak_mb / small.peak_mb);
+    let small = measure(1)?;
+    let large = measure(10)?;
+    let time = large.wall / small.wall;
+    let memory = large.peak_mb / small.peak_mb;
     println!("\nAt ten times the size, wall time grows {time:.1} times and memory {memory:.1} times.");
     Ok(())
 }
@@ -152,11 +156,13 @@ fn broken(abilint: &Path, generated: &Path) -> Result<()> {
     println!("| --- | --: | --: | --: | --: | --- |");
     for (place, shape) in broken::SHAPES.iter().enumerate() {
         let measure = |count: usize| -> Result<(f64, String)> {
-            let (folder, mut command) = (generated.join(format!("shape{place}-{count}")), abilint::check(abilint));
+            let folder = generated.join(format!("shape{place}-{count}"));
+            let mut command = abilint::check(abilint);
             build_once(&folder, || shape.build(&folder, count))?;
             Ok((briefly(command.arg(&folder))?.cpu, summary(&mut command)?))
         };
-        let ((small, _), (large, result)) = (measure(shape.count)?, measure(10 * shape.count)?);
+        let (small, _) = measure(shape.count)?;
+        let (large, result) = measure(10 * shape.count)?;
         println!(
             "| {} | {} | {small:.2} s | {large:.2} s | {:.1} | {result} |",
             shape.name,
@@ -209,7 +215,8 @@ fn build_once(folder: &Path, build: impl FnOnce() -> Result<()>) -> Result<()> {
 fn elf_libraries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder) {
-        let (entry, mut magic) = (entry?, [0; 4]);
+        let entry = entry?;
+        let mut magic = [0; 4];
         let name = entry.file_name().to_string_lossy();
         if entry.file_type().is_file()
             && (name.ends_with(".so") || name.contains(".so."))

@@ -32,7 +32,8 @@ type Answers = (&'static str, String, String);
 pub fn run(abilint: &Path) -> Result<()> {
     let list: Wheels = toml::from_str(&fs::read_to_string(crate::repository().join("testdata/projects/wheels.toml"))?)?;
     let mut study = Study { abilint, tools: venv::authors_tools()?, costs: BTreeMap::new() };
-    let (mut agreed, mut unexplained) = (BTreeMap::<&str, [usize; 2]>::new(), 0);
+    let mut agreed = BTreeMap::<&str, [usize; 2]>::new();
+    let mut unexplained = 0;
     println!("\n### Wheels\n\n| Wheel | Question | abilint | Auditor | Why |\n| --- | --- | --- | --- | --- |");
     for pin in &list.wheels {
         let name = pin.split('=').next().unwrap_or(pin);
@@ -56,7 +57,9 @@ pub fn run(abilint: &Path) -> Result<()> {
     for (name, mut costs) in study.costs {
         costs.sort_by(|a, b| a.cpu.total_cmp(&b.cpu));
         let sum = |field: fn(&Cost) -> f64| costs.iter().map(field).sum::<f64>();
-        let (wall, cpu, median) = (sum(|cost| cost.wall), sum(|cost| cost.cpu), costs[costs.len() / 2].cpu);
+        let wall = sum(|cost| cost.wall);
+        let cpu = sum(|cost| cost.cpu);
+        let median = costs[costs.len() / 2].cpu;
         let peak = costs.iter().map(|cost| cost.peak_mb).fold(0.0, f64::max);
         println!("| {name} | {} | {wall:.1} s | {cpu:.1} s | {median:.2} s | {peak:.0} MB |", costs.len());
     }

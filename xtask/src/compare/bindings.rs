@@ -93,7 +93,8 @@ fn requests(site_packages: &Path) -> Result<Vec<String>> {
 /// The loader logs every lookup. Those of `dlsym` come after an object's relocation has ended, and those that
 /// it makes for itself (`malloc`) name no relocation of the object that they are charged to.
 fn real_bindings(log: &str) -> Result<BTreeSet<Binding>> {
-    let (mut bindings, mut paths) = (BTreeSet::new(), RealPaths::default());
+    let mut bindings = BTreeSet::new();
+    let mut paths = RealPaths::default();
     let mut relocating: Option<(&str, BTreeSet<String>)> = None;
     for message in log.lines().filter_map(|line| Some(line.split_once('\t')?.1)) {
         if let Some(object) = message.strip_prefix("relocation processing: ") {
@@ -148,7 +149,8 @@ fn simulated_bindings(abilint: &Path, python: &Path, requests: &[String]) -> Res
     }
     let mut command = process::without_loader_variables(abilint);
     command.arg("trace").arg(python).arg("--bindings").args(requests.iter().flat_map(|request| ["--dlopen", request]));
-    let (mut bindings, mut paths) = (BTreeSet::new(), RealPaths::default());
+    let mut bindings = BTreeSet::new();
+    let mut paths = RealPaths::default();
     for step in abilint::json::<Trace>(&mut command)?.steps {
         ensure!(step.ok, "{} fails only in the simulation", step.request);
         // The loader logs nothing for a weak reference that stays undefined.

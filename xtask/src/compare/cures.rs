@@ -31,15 +31,31 @@ struct Attempt {
     broken: Vec<String>,
 }
 
+/// `testdata/corpus/cures.toml`. Each table has the reason for a case, by its name.
+#[derive(Deserialize)]
+struct Known {
+    incurable: BTreeMap<String, String>,
+    /// By the case's name, a colon and the module.
+    lost_modules: BTreeMap<String, String>,
+}
+
 pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
-    let listed = std::fs::read_to_string(crate::repository().join("testdata/corpus/incurable.toml"))?;
-    let incurable: BTreeMap<String, String> = toml::from_str(&listed)?;
+    let listed = std::fs::read_to_string(crate::repository().join("testdata/corpus/cures.toml"))?;
+    let known: Known = toml::from_str(&listed)?;
     let cases = selection.cases(|case| case.outcome != "works")?;
-    let (mut by_first_fix, mut by_search, mut uncurable, mut harmed) = (0, 0, 0, 0);
+    let mut by_first_fix = 0;
+    let mut by_search = 0;
+    let mut uncurable = 0;
+    let mut harmed = 0;
     for case in &cases {
         let attempts = try_case(abilint, case)?;
-        harmed += usize::from(attempts.iter().any(|attempt| !attempt.broken.is_empty()));
-        match (attempts.iter().position(|attempt| attempt.is_cured), incurable.get(&case.name)) {
+        for module in attempts.iter().flat_map(|attempt| &attempt.broken) {
+            match known.lost_modules.get(&format!("{}:{module}", case.name)) {
+                Some(reason) => println!("KNOWN {}: {module}: {reason}", case.name),
+                None => harmed += 1,
+            }
+        }
+        match (attempts.iter().position(|attempt| attempt.is_cured), known.incurable.get(&case.name)) {
             (Some(0), _) => by_first_fix += 1,
             (Some(_), _) => by_search += 1,
             (None, Some(reason)) => {
@@ -49,10 +65,11 @@ pub fn run(abilint: &Path, selection: &Selection) -> Result<()> {
             (None, None) => println!("MISS {}", case.name),
         }
     }
-    let (cured, curable) = (by_first_fix + by_search, cases.len() - uncurable);
+    let cured = by_first_fix + by_search;
+    let curable = cases.len() - uncurable;
     println!("Broken cases: {}, of which no release or package can cure {uncurable}", cases.len());
     println!("Cured: {cured} of {curable}; {by_first_fix} by the first fix, and {by_search} by `abilint fix`");
-    println!("Left with an import broken that worked before: {harmed}");
+    println!("Imports that worked before and are broken after, beside the known ones: {harmed}");
     ensure!(100 * cured >= LEAST_CURED * curable && harmed == 0, "the fixes fall short");
     Ok(())
 }

@@ -44,7 +44,8 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
     };
     let mut agreeing = 0;
     for library in &libraries {
-        let (expected, found) = (listed(&cuobjdump, library)?, found_alone(abilint, library)?);
+        let expected = listed(&cuobjdump, library)?;
+        let found = found_alone(abilint, library)?;
         ensure!(!expected.is_empty(), "cuobjdump lists no GPU code in {}", library.display());
         if found.gpu_code_counts == expected && BTreeSet::from_iter(&found.gpu_code) == expected.keys().collect() {
             let entries: usize = expected.values().sum();
@@ -62,7 +63,8 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
 /// A dump heads each entry with `Fatbin elf code:` or `Fatbin ptx code:`, and then `arch = sm_90a`.
 /// The shorter `--list-elf` will not do, as it leaves the `f` off `sm_103f`.
 fn listed(cuobjdump: &Path, library: &Path) -> Result<Counts> {
-    let (mut counts, mut kind) = (Counts::new(), None);
+    let mut counts = Counts::new();
+    let mut kind = None;
     // The dump can be a gigabyte of PTX.
     let mut dump = tempfile::tempfile()?;
     process::run(Command::new(cuobjdump).arg("--dump-ptx").arg(library).stdout(dump.try_clone()?))?;
@@ -94,7 +96,8 @@ fn found_alone(abilint: &Path, library: &Path) -> Result<Framework> {
         frameworks: Vec<Framework>,
     }
     let folder = tempfile::tempdir()?;
-    let (original, alone) = (library.canonicalize()?, folder.path().join(library.file_name().context("no file")?));
+    let original = library.canonicalize()?;
+    let alone = folder.path().join(library.file_name().context("no file")?);
     std::fs::hard_link(&original, &alone).or_else(|_| std::fs::copy(&original, &alone).map(drop))?;
     let table: Table = abilint::json(process::without_loader_variables(abilint).arg("cuda").arg(&alone))?;
     Ok(table.frameworks.into_iter().next().unwrap_or_default())

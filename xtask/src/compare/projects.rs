@@ -66,7 +66,8 @@ pub fn run(abilint: &Path, args: &Args) -> Result<()> {
     let text = std::fs::read_to_string(crate::repository().join("testdata/projects/mistakes.toml"))?;
     let mistakes = toml::from_str::<Mistakes>(&text)?.mistake;
     let hook = Hook::publish(abilint)?;
-    let (mut right, mut wrong) = (0, 0);
+    let mut right = 0;
+    let mut wrong = 0;
     let mut record = |project: &str, form: Form, case: &str, outcome: Result<String>| {
         *(if outcome.is_ok() { &mut right } else { &mut wrong }) += 1;
         let outcome = outcome.unwrap_or_else(|error| format!("WRONG: {error:#}"));

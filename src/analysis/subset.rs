@@ -4,13 +4,13 @@ use crate::python::PackageId;
 
 /// The packages that are judged again.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Scope {
+pub enum Subset {
     Everything,
     /// Sorted.
     Only(Vec<PackageId>),
 }
 
-impl Scope {
+impl Subset {
     pub(super) fn contains(&self, package: PackageId) -> bool {
         match self {
             Self::Everything => true,

@@ -13,11 +13,11 @@ use crate::text;
 
 /// An interpreter is cloned to go on from one state in several ways.
 #[derive(Clone)]
-pub(super) struct Interpreter<'a> {
+pub(super) struct PythonSession<'a> {
     evaluator: Evaluator<'a, Session<'a>>,
 }
 
-impl<'a> Interpreter<'a> {
+impl<'a> PythonSession<'a> {
     /// An interpreter that has run its start-up files.
     pub fn new(simulator: &'a Simulator<'a>, refuser: Refuser<'a>) -> Result<Self, String> {
         let environment = simulator.environment;

@@ -27,6 +27,7 @@ package-mode = false
 PIXI = """[workspace]
 channels = ["conda-forge"]
 platforms = ["linux-64"]
+conda-pypi-map = {}
 [dependencies]
 python = "3.11.*"
 [pypi-dependencies]

@@ -148,6 +148,7 @@ fn a_platform_plug_in_that_cannot_load_is_one_warning() {
 fn a_venv_over_conda_searches_its_own_prefix_and_not_that_of_conda() {
     let sandbox = Sandbox::with(
         r#"python_root; mkdir root/usr/local/conda-meta; library root/usr/local/lib/libsense.so 'void sense(void) {}'
+        write root/usr/local/lib/python3.11/ctypes/__init__.py; write root/usr/local/lib/python3.11/ctypes/util.py
         write $SITE/sense.py 'import ctypes.util' 'if not ctypes.util.find_library("sense"): raise ImportError("no sense")'
         record sense 1.0 sense.py"#,
     );

@@ -110,7 +110,7 @@ fn a_library_that_no_program_loads_is_an_error_only_in_a_tree_without_programs()
     let sandbox = Sandbox::with("library absent/libgone.so ''; library app/lib/libspare.so '' absent/libgone.so");
     sandbox.check("app").finds(&["error missing-library"]);
     sandbox.ok(BY_ARGUMENT);
-    sandbox.check("app").finds(&["warning missing-library"]).prints("only taken to open it");
+    sandbox.check("app").finds(&["warning missing-library"]).prints("the program may never open it");
     sandbox.ok(SECOND_PROGRAM);
     sandbox.check("app").finds(&["warning missing-library"]).prints("no program of the tree is seen to load it");
 }

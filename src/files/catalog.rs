@@ -179,7 +179,7 @@ impl<'a> Catalog<'a> {
     /// Indexes may list each other in a circle, so what is read is counted.
     fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
         let content = blob(self.blobs, path)?;
-        self.documents = self.documents + 1;
+        self.documents += 1;
         self.bytes = self.bytes.saturating_add(content.size);
         if self.documents > MOST_DOCUMENTS || self.bytes > MOST_BYTES {
             let limit = format!("{MOST_DOCUMENTS} files or {} MiB", MOST_BYTES >> 20);

@@ -154,8 +154,8 @@ impl Lines<'_> {
             let plain = at;
             // Brackets are counted without a branch, which the processor would mispredict.
             while let Some(change) = bytes.get(at).and_then(|&byte| DEPTH_CHANGES[usize::from(byte)]) {
-                depth = depth + isize::from(change);
-                at = at + 1;
+                depth += isize::from(change);
+                at += 1;
             }
             last = bytes[plain..at].trim_ascii_end().last().map_or(last, |&byte| byte);
             let Some(&byte) = bytes.get(at) else { break };

@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
         {
             code.follow(helper, 0, |_, call, count| {
                 found = found.or_else(|| word(call));
-                *count = *count + 1;
+                *count += 1;
                 if found.is_some() || *count > MOST_IDLE_CALLS {
                     ControlFlow::Break(())
                 } else {

@@ -45,8 +45,8 @@ pub(super) fn judge_all(context: &Context, refuser: Refuser, subset: &Subset, is
         alone
     };
     let batches = Runner::map(context.simulator, refuser, &batches::deal(context, &packages), |runner, batch| {
-        runner.forget_interpreters();
-        batch.iter().map(|&place| judge_one(runner, place)).collect::<Vec<_>>()
+        runner.keep_only(batch.base);
+        batch.places.iter().map(|&place| judge_one(runner, place)).collect::<Vec<_>>()
     });
     let mut all: Vec<Alone> = batches.into_iter().flatten().collect();
     all.sort_by_key(|alone| alone.package);

@@ -8,11 +8,19 @@ use rayon::prelude::*;
 use crate::checks::Context;
 use crate::python::PackageId;
 
-/// Lists of places in `packages`, each for one thread, the longest first.
+/// Packages that one thread judges in turn.
+pub(super) struct Batch {
+    /// The base that their imports start from.
+    pub base: Option<PackageId>,
+    /// Their places in the list of all packages.
+    pub places: Vec<usize>,
+}
+
+/// Divides packages into batches, the longest first.
 ///
 /// Packages whose imports start from one base go together, after that base, so that it is followed once. A batch ends
 /// when it holds as much other code as the base has, since following the base again then costs no more than the batch.
-pub(super) fn deal(context: &Context, packages: &[PackageId]) -> Vec<Vec<usize>> {
+pub(super) fn deal(context: &Context, packages: &[PackageId]) -> Vec<Batch> {
     let environment = context.environment;
     let size = |package: PackageId| environment.package(package).distribution.code_size;
     let bases: Vec<Option<PackageId>> = packages.par_iter().map(|&package| base(context, package)).collect();
@@ -25,7 +33,7 @@ pub(super) fn deal(context: &Context, packages: &[PackageId]) -> Vec<Vec<usize>>
         } else if let Some(base) = base {
             families[base].push(place);
         } else {
-            batches.push(vec![place]);
+            batches.push(Batch { base: None, places: vec![place] });
         }
     }
     for (base, family) in families {
@@ -36,15 +44,15 @@ pub(super) fn deal(context: &Context, packages: &[PackageId]) -> Vec<Vec<usize>>
             if packages[place] != base {
                 code = size(packages[place]).saturating_add(code);
                 if code >= size(base) {
-                    batches.push(std::mem::take(&mut batch));
+                    batches.push(Batch { base: Some(base), places: std::mem::take(&mut batch) });
                     code = 0;
                 }
             }
         }
-        batches.push(batch);
+        batches.push(Batch { base: Some(base), places: batch });
     }
     batches.sort_by_cached_key(|batch| {
-        Reverse(batch.iter().map(|&place| size(packages[place])).fold(0, u64::saturating_add))
+        Reverse(batch.places.iter().map(|&place| size(packages[place])).fold(0, u64::saturating_add))
     });
     batches
 }

@@ -11,7 +11,7 @@ use super::session::{Refuser, Session};
 use super::simulator::Simulator;
 use super::steps::{Scenario, Step, Why};
 use crate::memo::lock;
-use crate::python::{Kind, NativeId};
+use crate::python::{Kind, NativeId, PackageId};
 
 /// How many interpreters a runner keeps to go on from. This number only weighs time against memory.
 const KEPT_INTERPRETERS: usize = 4;
@@ -66,9 +66,10 @@ impl<'a> Runner<'a> {
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// Frees the interpreters that were kept, before work that does not go on from them.
-    pub fn forget_interpreters(&mut self) {
-        self.kept.clear();
+    /// Frees the interpreters that were kept, except those of the base that the coming work goes on from.
+    pub fn keep_only(&mut self, base: Option<PackageId>) {
+        let environment = self.simulator.environment;
+        self.kept.retain(|(module, ..)| base.is_some() && environment.importer(module) == base);
     }
 
     /// The record of a scenario's process. An error says why that cannot be simulated.

@@ -21,6 +21,14 @@ PYTHON = "/usr/local/bin/python"
 ROOT_SCRIPT = """slim_rootfs; mkdir -p rootfs/{sbin,dev,tmp}; cp /sbin/ldconfig rootfs/sbin/; : >rootfs/dev/null
 ldconfig -r rootfs"""
 PYTHON_FAILURE = re.compile(r"No module named|^SyntaxError")
+# The wrappers that fail and get no error, with what they get.
+KNOWN = {
+    "libpcap": "a warning, and its load is counted as unchecked",
+    "pyassimp": "its load is counted as unchecked",
+    "eccodes": "its load is counted as unchecked",
+    "pyglet.gl": "only notes",
+    "oscrypto.asymmetric": "nothing",
+}
 
 
 def build(work: Path, made: Path, script: str, *words: str) -> None:
@@ -79,6 +87,8 @@ def main() -> int:
         install = 'uv pip install -q --target "rootfs$1" --python "$(python_for 3.11)" "${@:2}"'
         build(work, root / folder[1:], install, folder, *wanted)
         outcome, last = judge(options.check, root, folder, module)
+        if module in KNOWN and outcome.startswith("WRONG: fails"):
+            outcome, last = "fails, and is known to get no error", f"It gets {KNOWN[module]}. {last}"
         counts[outcome] += 1
         print(f"{module}: {outcome}. {last}", flush=True)
     print("".join(f"\n{count:3} {outcome}" for outcome, count in counts.most_common()))

@@ -53,9 +53,11 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
     {
         let fault = fault(format!("{user} needs {what}, which {python} does not export"));
         if location.starts_with(python.extension_folder()) {
+            // Only conda records which package the standard library came from.
+            let records = context.environment.claims(location);
             fault
                 .detail("It is part of the standard library, and comes from another release than the interpreter.")
-                .cures(context.reinstall(&python.program))
+                .cures(records.into_iter().map(|(package, _)| Cure::Reinstall(package)))
                 .advice("reinstall Python, so that the interpreter and its standard library are of one release")
         } else {
             fault

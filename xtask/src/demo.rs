@@ -15,6 +15,9 @@ pub fn run(abilint: &Path) -> Result<()> {
     for (name, flags) in [("fastlog", &["-static-libstdc++"][..]), ("matcher", &[])] {
         let file = compile(name, flags, &site_packages)?;
         venv::record(&site_packages, name, &[file])?;
+        // No fix may send the reader to whatever has this name on an index.
+        let origin = format!(r#"{{"url": "file:///{name}-1.0.whl", "archive_info": {{}}}}"#);
+        std::fs::write(site_packages.join(format!("{name}-1.0.dist-info/direct_url.json")), origin)?;
     }
     eprintln!("\n$ abilint {FOLDER}");
     let status = abilint::check(abilint).arg(FOLDER).current_dir(crate::repository()).status()?;

@@ -78,10 +78,11 @@ fn an_editable_install_is_followed_and_judged_as_the_users_own() {
 
 #[test]
 fn lib64_is_read_once_as_a_link_and_also_as_a_folder() {
-    let sandbox = Sandbox::with("venv; broken codec libcodec.so.1; ln -sfn lib env/lib64");
-    sandbox.check("env").finds(&[CODEC]);
-    sandbox.ok("rm env/lib64; SITE=${SITE/lib/lib64} broken wide libwide.so.1");
-    sandbox.check("env").finds(&[CODEC, "error missing-library wide"]);
+    // This machine's Python may be Debian's, which never looks in lib64.
+    let sandbox = Sandbox::with("python_root; broken codec libcodec.so.1; ln -s lib root/opt/venv/lib64");
+    sandbox.check("--root root /opt/venv").finds(&[CODEC]);
+    sandbox.ok("rm root/opt/venv/lib64; SITE=root/opt/venv/lib64/python3.11/site-packages broken wide libwide.so.1");
+    sandbox.check("--root root /opt/venv").finds(&[CODEC, "error missing-library wide"]);
 }
 
 #[test]

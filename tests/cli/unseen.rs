@@ -116,9 +116,11 @@ fn a_preload_that_may_have_been_skipped_gives_no_error() {
 #[test]
 fn a_preload_by_sitecustomize_counts() {
     let sandbox = kit("'from . import _core'");
-    sandbox.ok(r#"write $SITE/sitecustomize.py 'import ctypes' "ctypes.CDLL('$PWD/absent/libgone.so.1')""#);
-    sandbox.ok("env/bin/python -c 'import kit'");
-    sandbox.check("env").exits(0).finds(&[]);
+    // Debian's standard library has a sitecustomize of its own, which hides one in site-packages.
+    sandbox.ok(r#"write custom/sitecustomize.py 'import ctypes' "ctypes.CDLL('$PWD/absent/libgone.so.1')""#);
+    sandbox.check("env").exits(1);
+    sandbox.ok("PYTHONPATH=$PWD/custom env/bin/python -c 'import kit'");
+    sandbox.ok("PYTHONPATH=$PWD/custom abilint env --fail-on warning");
 }
 
 #[test]

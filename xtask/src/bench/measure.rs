@@ -54,11 +54,11 @@ pub fn briefly(command: &Command) -> Result<Cost> {
     repeat(3..=3, || once(command))
 }
 
-/// Runs commands by turns, so that a slow minute of the machine does not change their ratios.
+/// Runs commands by turns, three times, so that a slow minute of the machine does not change their ratios.
 pub fn by_turns(commands: &[Command]) -> Result<Vec<Cost>> {
     let round = || commands.iter().map(once).collect::<Result<Vec<Cost>>>();
     round()?;
-    let rounds = (0..MOST_RUNS).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    let rounds = (0..3).map(|_| round()).collect::<Result<Vec<_>>>()?;
     Ok((0..commands.len()).map(|place| typical(&Vec::from_iter(rounds.iter().map(|round| round[place])))).collect())
 }
 

@@ -32,7 +32,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             "prefix" => path_value(&python.prefix),
             "standard_library" => path_value(&python.standard_library),
             "install_folder" => path_value(&python.install_folder),
-            "sites" => list(python.sites.iter().map(path_value).collect()),
+            "sites" => list(python.listed_sites.iter().map(path_value).collect()),
             "suffixes" => list(python.suffixes.iter().map(Value::text).collect()),
             "search_path" => list(self.world.finder.path.iter().map(path_value).collect()),
             "modules" => Value::Dict(self.modules),

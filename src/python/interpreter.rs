@@ -32,6 +32,8 @@ pub struct Interpreter {
     pub install_folder: PathBuf,
     /// The site folders, in the order of `sys.path`.
     pub sites: Vec<PathBuf>,
+    /// What `site.getsitepackages` gives. The user's folder is not among these.
+    pub listed_sites: Vec<PathBuf>,
     /// What had a say in all this, and could not be read.
     pub gaps: Vec<Gap>,
 }
@@ -183,7 +185,9 @@ impl Interpreter {
         let scheme = Scheme::read(files, base, &standard_library, is_venv);
         let mut sites = scheme.site_folders(&prefix, &mut gaps);
         let install_folder = scheme.install_folder(&prefix, &sites);
+        let mut listed_sites = scheme.listed_folders(&prefix);
         if sees_base {
+            listed_sites = text::distinct([listed_sites, scheme.listed_folders(base)].concat());
             let user = machine
                 .variable("PYTHONUSERBASE")
                 .map(PathBuf::from)
@@ -209,6 +213,7 @@ impl Interpreter {
             standard_library,
             install_folder,
             sites,
+            listed_sites,
             gaps,
         };
         Ok((python, file))

@@ -26,6 +26,18 @@ impl<'a> Scheme<'a> {
 
     /// Those that exist under a prefix, in the order of `sys.path`.
     pub fn site_folders(&self, prefix: &Path, gaps: &mut Vec<Gap>) -> Vec<PathBuf> {
+        self.existing(prefix, &self.possible_folders(prefix), gaps)
+    }
+
+    /// What `site.getsitepackages` gives for a prefix. Debian's lists its folders whether or not they exist.
+    pub fn listed_folders(&self, prefix: &Path) -> Vec<PathBuf> {
+        match self.is_debian {
+            true => self.possible_folders(prefix).iter().map(|folder| prefix.join(folder)).collect(),
+            false => self.site_folders(prefix, &mut Vec::new()),
+        }
+    }
+
+    fn possible_folders(&self, prefix: &Path) -> Vec<String> {
         let python = &self.python;
         let mut folders = Vec::new();
         if self.is_debian {
@@ -40,7 +52,7 @@ impl<'a> Scheme<'a> {
             }
             folders.extend(["lib64", "lib"].map(|lib| self.site_packages(lib)));
         }
-        self.existing(prefix, &folders, gaps)
+        folders
     }
 
     /// A home that is out of reach is another user's, and no part of the target, so it leaves no gap.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use super::verbs::has_upper_limit;
 use crate::files::{Files, LARGEST_TOML};
 use crate::python::metadata::normalized;
 use crate::python::{Distribution, Environment, Installer, Interpreter};
@@ -134,7 +135,7 @@ fn in_standard_lists(pyproject: &Value, name: &str) -> Option<(Section, bool)> {
         let mut lines = list.as_array().into_iter().flatten().filter_map(Value::as_str);
         if let Some(line) = lines.find(|line| required_name(line) == name) {
             let specifier = line.split(';').next().unwrap_or_default();
-            return Some((section, ["==", "<", "~="].iter().any(|operator| specifier.contains(operator))));
+            return Some((section, has_upper_limit(specifier)));
         }
     }
     None

@@ -2,7 +2,7 @@
 
 use super::installer::{self, Tool};
 use super::removal;
-use super::verbs::{Verb, Wanted, any, exact};
+use super::verbs::{Verb, Wanted, any, exact, has_upper_limit};
 use crate::knowledge::{self, Series};
 use crate::python::{Environment, PackageId};
 use crate::text;
@@ -25,8 +25,7 @@ pub(super) fn is_far_reaching_upgrade(environment: &Environment, fix: &Fix) -> b
     let upgrades = fix.command.iter().flat_map(Command::calls).filter(|call| call.effect == Effect::Upgrade);
     let packages = upgrades.flat_map(|call| &call.operands).filter_map(|operand| environment.installed(&operand.name));
     packages.flat_map(|id| &environment.package(id).distribution.requirements).any(|wanted| {
-        let has_upper_limit = ["<", "==", "~="].iter().any(|operator| wanted.specifier.contains(operator));
-        has_upper_limit && wanted.is_certain() && environment.installed(&wanted.name).is_some()
+        has_upper_limit(&wanted.specifier) && wanted.is_certain() && environment.installed(&wanted.name).is_some()
     })
 }
 

@@ -52,6 +52,11 @@ pub fn any(name: &str) -> Wanted {
     (name.to_owned(), String::new())
 }
 
+/// Whether a specifier keeps later releases out.
+pub(super) fn has_upper_limit(specifier: &str) -> bool {
+    ["<", "==", "~="].iter().any(|operator| specifier.contains(operator))
+}
+
 /// The words of a fixed text, such as `install --no-deps`.
 pub(super) fn words(text: &str) -> Vec<OsString> {
     text.split_whitespace().map(OsString::from).collect()

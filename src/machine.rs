@@ -14,12 +14,12 @@ const NVIDIA: &str = "/proc/driver/nvidia";
 pub struct Machine {
     is_native: bool,
     variables: BTreeMap<OsString, OsString>,
-    changes: BTreeMap<String, Change>,
+    changes: BTreeMap<String, VariableOrigin>,
 }
 
 /// How a variable came to differ from what the shell or the container engine sets.
 #[derive(Clone)]
-pub struct Change {
+pub struct VariableOrigin {
     /// The file that sets it: a launcher, an activation script, a kernel's description.
     pub setter: PathBuf,
     /// If not, the variable holds only the part of its value that is known.
@@ -27,7 +27,7 @@ pub struct Change {
     inherited: Option<OsString>,
 }
 
-impl Change {
+impl VariableOrigin {
     /// Whether it stands in a file that its user can edit.
     pub fn is_in_file(&self) -> bool {
         self.setter.is_absolute() && !self.setter.starts_with("/proc")
@@ -89,14 +89,14 @@ impl Machine {
     /// Sets or removes a variable, on behalf of a file.
     pub fn change(&mut self, name: &str, value: Option<&str>, setter: &Path, is_known: bool) {
         let inherited = self.inherited(name);
-        self.changes.insert(name.to_owned(), Change { setter: setter.to_owned(), is_known, inherited });
+        self.changes.insert(name.to_owned(), VariableOrigin { setter: setter.to_owned(), is_known, inherited });
         match value {
             Some(value) => self.variables.insert(name.into(), value.into()),
             None => self.variables.remove(OsStr::new(name)),
         };
     }
 
-    pub fn changes(&self) -> &BTreeMap<String, Change> {
+    pub fn changes(&self) -> &BTreeMap<String, VariableOrigin> {
         &self.changes
     }
 

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use super::args::Check;
 use super::{Stop, inputs_with, limits, target_options};
 use crate::analysis::{self, Inputs};
-use crate::report::{Change, Resolved};
+use crate::report::{Difference, Resolved};
 use crate::target::{self, Root, Target};
 use crate::verdict::{self, Finding, Severity};
 
 /// What was found in each environment of the earlier state.
 pub struct Earlier {
     given: String,
-    states: Vec<State>,
+    states: Vec<EarlierTarget>,
 }
 
-struct State {
+struct EarlierTarget {
     identity: Identity,
     found_at: Option<PathBuf>,
     findings: Vec<Finding>,
@@ -33,7 +33,7 @@ impl Earlier {
             let declared = target::declared_earlier(&environment, &options)?;
             let inputs = Inputs { limits: limits(check), ..inputs_with(&environment, &check.scenario, declared) };
             let findings = analysis::judge(&environment, &inputs).0.findings;
-            Ok(State { identity: identity(&target), found_at: target.found_at, findings })
+            Ok(EarlierTarget { identity: identity(&target), found_at: target.found_at, findings })
         };
         let targets = Target::open_earlier(root, given, &options)?;
         let states = targets.into_iter().map(judge).collect::<Result<_, Stop>>()?;
@@ -62,15 +62,15 @@ impl Earlier {
     }
 
     /// Takes out of `findings` what the counterpart had already. `all` is the later verdict before any ignores.
-    pub fn subtract(&self, counterpart: Option<usize>, all: &[Finding], findings: &mut Vec<Finding>) -> Change {
-        let Some(state) = counterpart.and_then(|index| self.states.get(index)) else { return Change::default() };
+    pub fn subtract(&self, counterpart: Option<usize>, all: &[Finding], findings: &mut Vec<Finding>) -> Difference {
+        let Some(state) = counterpart.and_then(|index| self.states.get(index)) else { return Difference::default() };
         let is_new_note = |finding: &&Finding| {
             finding.severity == Severity::Note && !state.findings.iter().any(|old| old.shares_cause(finding))
         };
         let added = verdict::compare(&state.findings, findings).added;
         let unchanged = findings.iter().filter(|finding| finding.severity > Severity::Note).count() - added.len();
         *findings = added.into_iter().chain(findings.iter().filter(is_new_note)).cloned().collect();
-        Change { unchanged, resolved: self.resolved(state, all) }
+        Difference { unchanged, resolved: self.resolved(state, all) }
     }
 
     /// The findings of the environments that an image or a folder no longer holds.
@@ -79,7 +79,7 @@ impl Earlier {
         states.flat_map(|(_, state)| self.resolved(state, &[])).collect()
     }
 
-    fn resolved(&self, state: &State, later: &[Finding]) -> Vec<Resolved> {
+    fn resolved(&self, state: &EarlierTarget, later: &[Finding]) -> Vec<Resolved> {
         let resolved = |finding: &Finding| Resolved {
             given: self.given.clone(),
             found_at: state.found_at.clone(),

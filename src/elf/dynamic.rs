@@ -7,7 +7,7 @@ use object::Endianness;
 use object::elf;
 use object::read::elf::{Dyn, FileHeader};
 
-use super::segments::Image;
+use super::segments::Segments;
 use super::{Defect, string_at};
 
 const MOST_ENTRIES: u64 = 8192;
@@ -56,7 +56,7 @@ impl Tables {
 
 /// Reads the section and its string table.
 pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
-    image: &mut Image,
+    image: &mut Segments,
     address: u64,
     size: u64,
 ) -> Result<(Dynamic, Vec<u8>), Defect> {

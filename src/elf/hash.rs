@@ -5,7 +5,7 @@ use object::{Endianness, U32, U64};
 
 use super::Defect;
 use super::dynamic::Tables;
-use super::segments::Image;
+use super::segments::Segments;
 
 const WHAT: &str = "symbol hash table";
 /// Linkers keep chains to a few dozen symbols. A long one would make lookups quadratic.
@@ -37,7 +37,7 @@ pub(super) enum HashTable {
 }
 
 impl HashTable {
-    pub fn read(image: &mut Image, tables: &Tables, is_64_bit: bool) -> Result<Self, Defect> {
+    pub fn read(image: &mut Segments, tables: &Tables, is_64_bit: bool) -> Result<Self, Defect> {
         match (tables.get(elf::DT_GNU_HASH), tables.get(elf::DT_HASH)) {
             (Some(address), _) => read_gnu(image, address, is_64_bit),
             (None, Some(address)) => read_sysv(image, address),
@@ -107,7 +107,7 @@ impl HashTable {
     }
 }
 
-fn words(image: &mut Image, address: u64, count: u64) -> Result<Vec<u32>, Defect> {
+fn words(image: &mut Segments, address: u64, count: u64) -> Result<Vec<u32>, Defect> {
     let endian = image.layout.endian;
     let mut words = Vec::new();
     image.records(WHAT, address, count, |batch: &[U32<Endianness>]| {
@@ -116,7 +116,7 @@ fn words(image: &mut Image, address: u64, count: u64) -> Result<Vec<u32>, Defect
     image.reserve(WHAT, 4 * count).map(|()| words)
 }
 
-fn read_gnu(image: &mut Image, address: u64, is_64_bit: bool) -> Result<HashTable, Defect> {
+fn read_gnu(image: &mut Segments, address: u64, is_64_bit: bool) -> Result<HashTable, Defect> {
     let endian = image.layout.endian;
     let header: GnuHashHeader<Endianness> = image.record(WHAT, address)?;
     let first = header.symbol_base.get(endian);
@@ -155,7 +155,7 @@ fn read_gnu(image: &mut Image, address: u64, is_64_bit: bool) -> Result<HashTabl
     Ok(HashTable::Gnu { bloom, word_bits, shift: header.bloom_shift.get(endian), buckets, first, hashes })
 }
 
-fn read_sysv(image: &mut Image, address: u64) -> Result<HashTable, Defect> {
+fn read_sysv(image: &mut Segments, address: u64) -> Result<HashTable, Defect> {
     let endian = image.layout.endian;
     let header: elf::HashHeader<Endianness> = image.record(WHAT, address)?;
     let at = address.saturating_add(size_of_val(&header) as u64);

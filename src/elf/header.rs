@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 
 use super::sections::SectionTable;
-use super::segments::{Budget, Image, Layout, Segment};
+use super::segments::{Budget, Segments, Layout, Segment};
 use super::{Defect, ElfFile, Platform, Rejected, TlsBlock, dynamic, string_at, versions};
 use crate::files::{Content, Reader};
 
@@ -57,7 +57,7 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     let headers = program_headers(header, endian, &mut reader)?;
     let last = |kind| headers.iter().rfind(|header| header.p_type(endian) == kind);
     let layout = Layout { endian, loads: loads::<Elf>(&headers, endian, content.size)?, budget: budget.clone() };
-    let mut image = Image { layout: &layout, reader };
+    let mut image = Segments { layout: &layout, reader };
     let mut small_segment = |kind| {
         let (offset, size) = last(kind)?.file_range(endian);
         image.reader.read(offset, size.min(SMALLEST_PAGE) as usize).ok()

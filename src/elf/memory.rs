@@ -7,7 +7,7 @@ use object::Endianness;
 use object::elf::{self, Rela64};
 use object::read::elf::Rela;
 
-use super::segments::Image;
+use super::segments::Segments;
 use super::{ElfFile, Platform, string_at};
 
 const WHAT: &str = "section";
@@ -17,7 +17,7 @@ const LONGEST_STRING: u64 = 4096;
 /// An open x86-64 file. Whatever cannot be read is `None`.
 pub struct Memory<'a> {
     pub file: &'a ElfFile,
-    image: Image<'a>,
+    image: Segments<'a>,
 }
 
 /// A copy of the bytes at an address.

@@ -4,7 +4,7 @@ use object::Endianness;
 use object::elf;
 use object::read::elf::{FileHeader, Rel, Rela};
 
-use super::segments::Image;
+use super::segments::Segments;
 use super::{Defect, ElfFile, Platform};
 
 const WHAT: &str = "relocation table";
@@ -77,7 +77,7 @@ impl GnuRelocation {
 /// The kinds of relocation for each symbol index, and one that only glibc applies. The leading relative
 /// relocations, which are most of the table and name no symbol, are skipped unread.
 pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
-    image: &mut Image,
+    image: &mut Segments,
     file: &ElfFile,
 ) -> Result<(Vec<Relocations>, Option<GnuRelocation>), Defect> {
     let endian = file.layout.endian;

@@ -7,7 +7,7 @@ use object::elf::{self, Verdaux, Verdef, Vernaux, Verneed};
 use object::{Endianness, Pod};
 
 use super::dynamic::Tables;
-use super::segments::Image;
+use super::segments::Segments;
 use super::{Defect, string_at};
 
 const INDEX_BITS: u16 = 0x7fff;
@@ -49,7 +49,7 @@ impl Versions {
     }
 }
 
-pub(super) fn read(image: &mut Image, tables: &Tables, strings: &[u8]) -> Result<Versions, Defect> {
+pub(super) fn read(image: &mut Segments, tables: &Tables, strings: &[u8]) -> Result<Versions, Defect> {
     let endian = image.layout.endian;
     let string = |offset: u32| {
         string_at(strings, offset.into())
@@ -100,7 +100,7 @@ pub(super) fn read(image: &mut Image, tables: &Tables, strings: &[u8]) -> Result
 
 /// Reads linked records through a window, since they nearly always lie side by side.
 struct Chain<'a, 'b> {
-    image: &'a mut Image<'b>,
+    image: &'a mut Segments<'b>,
     window: Vec<u8>,
     start: u64,
     records: usize,

@@ -22,7 +22,7 @@ const MOST_LAYERS: usize = 500;
 const LONGEST_INSTRUCTION: usize = 100;
 
 #[derive(Default)]
-pub struct Image {
+pub struct ContainerImage {
     pub(super) layers: Arc<Layers>,
     /// For each layer, what the image's history says that it was made by.
     instructions: Vec<Option<String>>,
@@ -40,7 +40,7 @@ pub struct Image {
     pub(super) working_folder: PathBuf,
 }
 
-impl Image {
+impl ContainerImage {
     pub(super) fn read(listed: &Listed, blobs: &[Content], progress: Option<Progress>) -> io::Result<Self> {
         let configuration = &listed.configuration;
         if *configuration.os() != Os::Linux {

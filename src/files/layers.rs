@@ -38,11 +38,11 @@ struct Item {
     parent: usize,
     layer: usize,
     permissions: Permissions,
-    state: State,
+    state: ItemKind,
 }
 
 #[derive(Clone)]
-enum State {
+enum ItemKind {
     Folder(BTreeMap<Arc<OsStr>, usize>),
     File(Content),
     Link(Arc<Path>),
@@ -59,7 +59,7 @@ pub struct Removal {
 impl Default for Layers {
     fn default() -> Self {
         let permissions = Permissions::OF_IMPLIED_FOLDER;
-        let state = State::Folder(BTreeMap::new());
+        let state = ItemKind::Folder(BTreeMap::new());
         let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, permissions, state };
         Self { items: vec![root], removed: FxHashMap::default(), applied: 0 }
     }
@@ -71,7 +71,7 @@ impl Layers {
         for member in &members {
             let Some((folder, name)) = whiteout(&member.path) else { continue };
             let Ok(folder) = self.find(folder) else { continue };
-            let State::Folder(children) = &mut self.items[folder].state else { continue };
+            let ItemKind::Folder(children) = &mut self.items[folder].state else { continue };
             let hidden = match name.as_bytes() {
                 OPAQUE => std::mem::take(children).into_values().collect(),
                 _ => Vec::from_iter(children.remove(name)),
@@ -91,7 +91,7 @@ impl Layers {
     /// The regular file that a path leads to, through links.
     pub fn file(&self, path: &Path) -> io::Result<Content> {
         match &self.items[self.follow(ROOT, path, &mut 0)?].state {
-            State::File(content) => Ok(content.clone()),
+            ItemKind::File(content) => Ok(content.clone()),
             _ => Err(io::Error::other("not a regular file")),
         }
     }
@@ -131,10 +131,10 @@ impl Layers {
             return Ok(());
         }
         let state = match kind {
-            Kind::Folder => State::Folder(BTreeMap::new()),
-            Kind::File(content) => State::File(content),
-            Kind::Link(target) => State::Link(target.into()),
-            Kind::Special => State::Special,
+            Kind::Folder => ItemKind::Folder(BTreeMap::new()),
+            Kind::File(content) => ItemKind::File(content),
+            Kind::Link(target) => ItemKind::Link(target.into()),
+            Kind::Special => ItemKind::Special,
             Kind::HardLink(other) => {
                 let folder = self.follow(ROOT, other.parent().unwrap_or(&other), &mut 0);
                 match folder.and_then(|folder| self.child(folder, other.file_name().unwrap_or_default())) {
@@ -157,18 +157,18 @@ impl Layers {
                 Err(Errno::LOOP) => return Err(Errno::LOOP.into()),
                 _ => {
                     allowance.take_entry(name.len())?;
-                    self.insert(at, name, Permissions::OF_IMPLIED_FOLDER, State::Folder(BTreeMap::new()))
+                    self.insert(at, name, Permissions::OF_IMPLIED_FOLDER, ItemKind::Folder(BTreeMap::new()))
                 }
             };
         }
         Ok(at)
     }
 
-    fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, state: State) -> usize {
+    fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, state: ItemKind) -> usize {
         let item = self.items.len();
         let name = Arc::<OsStr>::from(name);
         self.items.push(Item { name: name.clone(), parent, layer: self.applied, permissions, state });
-        if let State::Folder(children) = &mut self.items[parent].state
+        if let ItemKind::Folder(children) = &mut self.items[parent].state
             && let Some(old) = children.insert(name, item)
             && self.is_folder(old)
         {
@@ -180,7 +180,7 @@ impl Layers {
     fn note_removal(&mut self, mut items: Vec<usize>) {
         while let Some(item) = items.pop() {
             match &self.items[item] {
-                Item { state: State::Folder(children), .. } => items.extend(children.values()),
+                Item { state: ItemKind::Folder(children), .. } => items.extend(children.values()),
                 Item { name, .. } => self.removed.entry(name.clone()).or_default().push((item, self.applied)),
             }
         }
@@ -195,7 +195,7 @@ impl Layers {
         path.components().try_fold(from, |at, part| match part {
             Component::Normal(name) => {
                 let item = self.child(at, name)?;
-                let State::Link(target) = &self.items[item].state else { return Ok(item) };
+                let ItemKind::Link(target) = &self.items[item].state else { return Ok(item) };
                 *links += 1;
                 if *links > MOST_LINKS { Err(Errno::LOOP) } else { self.follow(at, target, links) }
             }
@@ -207,13 +207,13 @@ impl Layers {
 
     fn child(&self, folder: usize, name: &OsStr) -> Result<usize, Errno> {
         match &self.items[folder].state {
-            State::Folder(children) => children.get(name).copied().ok_or(Errno::NOENT),
+            ItemKind::Folder(children) => children.get(name).copied().ok_or(Errno::NOENT),
             _ => Err(Errno::NOTDIR),
         }
     }
 
     fn is_folder(&self, item: usize) -> bool {
-        matches!(self.items[item].state, State::Folder(_))
+        matches!(self.items[item].state, ItemKind::Folder(_))
     }
 
     fn path_of(&self, item: usize) -> PathBuf {
@@ -226,16 +226,16 @@ impl Layers {
 impl Tree for Layers {
     fn entry(&self, path: &Path) -> Result<Entry, Errno> {
         Ok(match &self.items[self.find(path)?].state {
-            State::Folder(_) => Entry::Node(Node::Folder),
-            State::File(content) => Entry::Node(Node::File(content.clone())),
-            State::Link(target) => Entry::Link(target.to_path_buf()),
-            State::Special => Entry::Node(Node::Special),
+            ItemKind::Folder(_) => Entry::Node(Node::Folder),
+            ItemKind::File(content) => Entry::Node(Node::File(content.clone())),
+            ItemKind::Link(target) => Entry::Link(target.to_path_buf()),
+            ItemKind::Special => Entry::Node(Node::Special),
         })
     }
 
     fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {
         match &self.items[self.find(folder)?].state {
-            State::Folder(children) => Ok(children.keys().map(|name| name.to_os_string()).collect()),
+            ItemKind::Folder(children) => Ok(children.keys().map(|name| name.to_os_string()).collect()),
             _ => Err(Errno::NOTDIR.into()),
         }
     }

@@ -15,7 +15,7 @@ use super::as_user::AsUser;
 use super::content::Content;
 use super::disk::Disk;
 use super::gap::{Gap, cause};
-use super::image::Image;
+use super::image::ContainerImage;
 use super::mount::Mount;
 use super::selection::Selection;
 use super::stack::Stack;
@@ -33,7 +33,7 @@ pub const LARGEST_TOML: u64 = 4 << 20;
 pub struct Files {
     pub(super) tree: Arc<dyn Tree>,
     root: Option<PathBuf>,
-    image: Option<Arc<Image>>,
+    image: Option<Arc<ContainerImage>>,
     /// The user of the image, if that is not root and the tree is as that user sees it.
     pub(super) user: Option<Arc<User>>,
     working_folder: PathBuf,
@@ -61,8 +61,8 @@ impl Files {
     }
 
     /// The files of a container that is started from an image, as root sees them.
-    pub fn in_image(image: impl Into<Arc<Image>>) -> Self {
-        let image: Arc<Image> = image.into();
+    pub fn in_image(image: impl Into<Arc<ContainerImage>>) -> Self {
+        let image: Arc<ContainerImage> = image.into();
         Self {
             tree: image.layers.clone(),
             root: None,
@@ -145,7 +145,7 @@ impl Files {
         }
     }
 
-    pub fn image(&self) -> Option<&Image> {
+    pub fn image(&self) -> Option<&ContainerImage> {
         self.image.as_deref()
     }
 

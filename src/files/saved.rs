@@ -11,7 +11,7 @@ use super::allowance::Allowance;
 use super::catalog::{self, Listed};
 use super::content::Content;
 use super::gap::cause;
-use super::image::Image;
+use super::image::ContainerImage;
 use super::layers::Layers;
 use super::paths::Files;
 use super::progress::{Meter, Progress};
@@ -80,15 +80,15 @@ impl Saved {
     /// The files of a tar archive that lists no images: an install tree, or what `docker export` writes.
     pub fn plain(&self) -> Option<Files> {
         let Self::Archive(layers) = self else { return None };
-        (!catalog::exists(&|path| self.blob(path))).then(|| Files::in_image(Image::exported(layers.clone())))
+        (!catalog::exists(&|path| self.blob(path))).then(|| Files::in_image(ContainerImage::exported(layers.clone())))
     }
 
     /// Reads the one image that fits the choice.
-    pub fn image(&self, choice: Choice, progress: Option<Progress>) -> io::Result<Image> {
+    pub fn image(&self, choice: Choice, progress: Option<Progress>) -> io::Result<ContainerImage> {
         let blobs = |path: &Path| self.blob(path);
         let all = catalog::images(&blobs)?;
         let chosen = choose(&all, choice).map_err(io::Error::other)?;
-        let mut image = Image::read(chosen, &chosen.layers(&blobs)?, progress)?;
+        let mut image = ContainerImage::read(chosen, &chosen.layers(&blobs)?, progress)?;
         image.platform = all.iter().any(|other| other.platform() != chosen.platform()).then(|| chosen.platform());
         image.is_latest_of_several = choice.name.is_none() && all.iter().any(|other| other.names != chosen.names);
         Ok(image)

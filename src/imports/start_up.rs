@@ -8,7 +8,7 @@ use super::heap::SpaceKind;
 use super::request::{Loader, Reply, Request, Requester};
 use super::value::Value;
 use crate::files::Gap;
-use crate::python::{Addition, Place, StartUpLine};
+use crate::python::{Addition, Importable, StartUpLine};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// An interpreter that has started.
@@ -64,7 +64,7 @@ pub fn added_folders(world: World) -> (Vec<Addition>, Vec<Gap>) {
         for (index, folder) in path.into_iter().enumerate() {
             if folder.is_absolute() && !known.contains(&folder) {
                 known.push(folder.clone());
-                places.push(Place::Entry { folder, comes_first: index < first_old });
+                places.push(Importable::Entry { folder, comes_first: index < first_old });
             }
         }
         if let Some(editable) = editable {

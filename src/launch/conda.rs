@@ -15,7 +15,7 @@ const UNSET: &str = "***unset***";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct State {
+struct StateFile {
     env_vars: BTreeMap<String, String>,
 }
 
@@ -81,7 +81,7 @@ impl Shell<'_> {
             let variables = self.document(&path, |text| serde_json::from_str(text));
             self.export_all(variables, &path);
         }
-        let state: State = self.document(&meta.join("state"), |text| serde_json::from_str(text));
+        let state: StateFile = self.document(&meta.join("state"), |text| serde_json::from_str(text));
         self.export_all(state.env_vars, &meta.join("state"));
         for script in self.files_in(&prefix.join("etc/conda/activate.d"), "sh") {
             self.source(&script);

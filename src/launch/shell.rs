@@ -9,7 +9,7 @@ use brush_parser::ast::{
 };
 use brush_parser::{Parser, ParserOptions};
 
-use super::shell_state::{Flow, LARGEST_SCRIPT, Script, Shell, State, Status};
+use super::shell_state::{Flow, LARGEST_SCRIPT, Script, Shell, ShellState, Status};
 use super::{UNKNOWN, is_known};
 use crate::files::{self, Gap};
 
@@ -51,7 +51,7 @@ impl Shell<'_> {
     }
 
     /// Goes on with the ways that have left early, and with the present one unless that has ended.
-    fn resume(&mut self, flow: Flow, mut early: Vec<State>) -> Flow {
+    fn resume(&mut self, flow: Flow, mut early: Vec<ShellState>) -> Flow {
         if let Some(state) = early.pop_if(|_| flow == Flow::Exit) {
             self.state = state;
         }

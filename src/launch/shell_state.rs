@@ -29,7 +29,7 @@ pub(super) enum Flow {
 
 /// All that a subshell gets a copy of.
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct ShellState {
     /// Its variables and its working folder.
     pub launch: Launch,
     /// `$1` and those after it.
@@ -51,7 +51,7 @@ pub(super) struct Start {
 
 pub(super) struct Shell<'f> {
     pub files: &'f Files,
-    pub state: State,
+    pub state: ShellState,
     /// `$0`.
     pub name: String,
     /// The file whose text is being followed.
@@ -63,8 +63,8 @@ pub(super) struct Shell<'f> {
     /// What has been printed, for a command substitution.
     pub output: String,
     /// The states of the ways that have left the running function or file early, and of those that have left a loop.
-    pub returned: Vec<State>,
-    pub broken: Vec<State>,
+    pub returned: Vec<ShellState>,
+    pub broken: Vec<ShellState>,
     pub steps: usize,
     pub depth: usize,
     pub gaps: Vec<Gap>,
@@ -74,7 +74,7 @@ impl<'f> Shell<'f> {
     pub fn new(files: &'f Files, launch: &Launch, name: &Path, arguments: &[String]) -> Self {
         Self {
             files,
-            state: State { launch: launch.clone(), arguments: arguments.to_vec(), exports_all: false },
+            state: ShellState { launch: launch.clone(), arguments: arguments.to_vec(), exports_all: false },
             name: name.to_string_lossy().into_owned(),
             script: Rc::new(Script { path: name.to_owned(), text: String::new() }),
             functions: BTreeMap::new(),
@@ -143,7 +143,7 @@ impl<'f> Shell<'f> {
     }
 
     /// Makes the state one that holds after any of these ways too.
-    pub fn join(&mut self, others: Vec<State>) {
+    pub fn join(&mut self, others: Vec<ShellState>) {
         for other in others {
             self.state.launch.join(&other.launch);
             if self.state.arguments != other.arguments {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::area::{Area, AreaKind, Found};
+use super::area::{Area, AreaKind, WalkedFile};
 use super::names::{is_identifier, is_tagged_extension};
 use super::{
     Distribution, Environment, Focus, Installer, Kind, Layout, Native, NativeId, Package, PackageId, is_extension,
@@ -15,7 +15,7 @@ use crate::text;
 
 impl Environment {
     /// Turns what the walk found into natives, each with its package and its kind.
-    pub(super) fn adopt(&mut self, found: Vec<Found>, areas: &[Area], layout: &Layout) {
+    pub(super) fn adopt(&mut self, found: Vec<WalkedFile>, areas: &[Area], layout: &Layout) {
         let mut unowned: FxHashMap<String, PackageId> = FxHashMap::default();
         let mut seen = FxHashSet::default();
         for found in found {

@@ -124,7 +124,7 @@ pub fn is_site_folder(files: &Files, folder: &Path) -> bool {
 }
 
 /// A file that the walk turned up.
-pub(super) struct Found {
+pub(super) struct WalkedFile {
     pub path: PathBuf,
     pub location: PathBuf,
     /// The entry of `sys.path` that it lies under, or would have to.
@@ -135,7 +135,7 @@ pub(super) struct Found {
 }
 
 /// Walks the areas, and reads the tables of what is in them.
-pub(super) fn find(files: &Files, store: &Store, areas: &[Area], loose: &[PathBuf]) -> (Vec<Found>, Vec<Gap>) {
+pub(super) fn find(files: &Files, store: &Store, areas: &[Area], loose: &[PathBuf]) -> (Vec<WalkedFile>, Vec<Gap>) {
     let walks: Vec<Walk> = areas.par_iter().map(|area| area.libraries(files, areas)).collect();
     let mut paths = Vec::new();
     let mut gaps = Vec::new();
@@ -162,7 +162,7 @@ pub(super) fn find(files: &Files, store: &Store, areas: &[Area], loose: &[PathBu
             let _ = file.symbols();
         }
         let base = area.map_or_else(|| import_base(files, &path), |area| areas[area].base()).to_owned();
-        Found { location: files.entry_path(&path), path, base, area, file }
+        WalkedFile { location: files.entry_path(&path), path, base, area, file }
     };
     (paths.into_par_iter().with_max_len(1).map(read).collect(), gaps)
 }

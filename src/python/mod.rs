@@ -40,5 +40,5 @@ pub use names::{is_identifier, is_public, is_tagged_extension, is_test_folder, i
 pub use natives::{Kind, Native, NativeId, PackageId, is_extension};
 pub use origin::{Editable, Origin};
 pub use project::{build_system, has_back_end, program_build_system, project_around};
-pub use search_path::{Addition, Place, SearchPath};
+pub use search_path::{Addition, Importable, SearchPath};
 pub use tags::PlatformTag;

@@ -24,11 +24,11 @@ pub struct SearchPath<'a> {
 
 /// What the code of a start-up file makes importable.
 pub struct Addition {
-    pub place: Place,
+    pub place: Importable,
     pub added_by: PathBuf,
 }
 
-pub enum Place {
+pub enum Importable {
     /// An entry of `sys.path`.
     Entry { folder: PathBuf, comes_first: bool },
     /// A name, and the folder of that package or the file of that module without its suffix. It is tried last.
@@ -135,8 +135,8 @@ impl<'a> SearchPath<'a> {
 
     fn add(&mut self, Addition { place, added_by }: Addition) {
         match place {
-            Place::Entry { folder, comes_first } => self.add_folder(&folder, None, comes_first, &added_by),
-            Place::Mapped(name, path) => {
+            Importable::Entry { folder, comes_first } => self.add_folder(&folder, None, comes_first, &added_by),
+            Importable::Mapped(name, path) => {
                 let finder = self.finder();
                 let file = path.parent().and_then(|folder| finder.module_file(folder, &text::file_name(&path)));
                 match file {
@@ -148,8 +148,8 @@ impl<'a> SearchPath<'a> {
                     _ => self.add_folder(&path, Some(name), false, &added_by),
                 }
             }
-            Place::Module(name, file) => self.add_module(name, &file, &added_by),
-            Place::InstallPlan(build) => match install_plan::modules(self.files, &build) {
+            Importable::Module(name, file) => self.add_module(name, &file, &added_by),
+            Importable::InstallPlan(build) => match install_plan::modules(self.files, &build) {
                 Ok(modules) => modules.into_iter().for_each(|(name, file)| self.add_module(name, &file, &added_by)),
                 Err(Gap { path, reason }) => {
                     let reason = format!("its import hook was not followed: {}: {reason}", path.display());

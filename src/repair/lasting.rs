@@ -17,11 +17,11 @@ use crate::verdict::{Command, Effect, Finding, FixKind, Operand};
 pub struct Setting {
     pub name: &'static str,
     pub value: OsString,
-    pub place: Place,
+    pub place: Keeper,
 }
 
 #[derive(Clone)]
-pub enum Place {
+pub enum Keeper {
     /// The `kernel.json` of the notebook's kernel.
     Kernelspec(PathBuf),
     Activation(Conda),
@@ -31,8 +31,8 @@ impl Setting {
     /// The first verified workaround of a finding that sets a variable, and its words.
     pub(super) fn for_finding(environment: &Environment, launch: &Launch, finding: &Finding) -> Option<(Self, String)> {
         let place = match (&launch.kernelspec, Tool::conda(environment)) {
-            (Some(path), _) => Place::Kernelspec(path.clone()),
-            (None, Some(Tool::Conda(conda))) => Place::Activation(conda),
+            (Some(path), _) => Keeper::Kernelspec(path.clone()),
+            (None, Some(Tool::Conda(conda))) => Keeper::Activation(conda),
             (None, _) => return None,
         };
         for fix in finding.fixes.iter().filter(|fix| fix.verified && fix.kind == FixKind::Workaround) {
@@ -47,10 +47,10 @@ impl Setting {
 
     pub fn undo(&self) -> Command {
         match &self.place {
-            Place::Kernelspec(path) => {
+            Keeper::Kernelspec(path) => {
                 Command::after_line("mv".to_owned(), vec![Operand::word(backup(path)), Operand::word(path)])
             }
-            Place::Activation(conda) => conda.unset_variable(self.name),
+            Keeper::Activation(conda) => conda.unset_variable(self.name),
         }
     }
 }

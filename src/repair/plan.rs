@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::lasting::{self, Place, Setting};
+use super::lasting::{self, Keeper, Setting};
 use super::transaction::{Solution, Transaction};
 use super::{Error, process};
 use crate::files;
@@ -43,7 +43,7 @@ impl Proposal {
             undo.splice(..0, undo_solution(environment, solution)?);
         }
         for setting in &settings {
-            if let Place::Activation(conda) = &setting.place {
+            if let Keeper::Activation(conda) = &setting.place {
                 commands.push(conda.set_variable(setting.name, &setting.value));
             }
             undo.push(setting.undo());
@@ -67,8 +67,8 @@ impl Proposal {
     /// The kernelspec that takes its variables, if they go there.
     pub fn kernelspec(&self) -> Option<&std::path::Path> {
         match &self.settings.first()?.place {
-            Place::Kernelspec(path) => Some(path),
-            Place::Activation(_) => None,
+            Keeper::Kernelspec(path) => Some(path),
+            Keeper::Activation(_) => None,
         }
     }
 

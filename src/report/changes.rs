@@ -10,7 +10,7 @@ const MOST_REPLACEMENTS: usize = 20;
 
 /// What `--since` took out of the findings, and what is gone.
 #[derive(Default)]
-pub struct Change {
+pub struct Difference {
     /// How many errors and warnings the earlier state had too.
     pub unchanged: usize,
     pub resolved: Vec<Resolved>,
@@ -23,7 +23,7 @@ pub struct Resolved {
     pub finding: Finding,
 }
 
-impl Change {
+impl Difference {
     pub fn add(&mut self, other: Self) {
         self.unchanged += other.unchanged;
         self.resolved.extend(other.resolved);

@@ -21,7 +21,7 @@ pub mod why;
 
 use std::path::PathBuf;
 
-pub use changes::{Change, Resolved};
+pub use changes::{Difference, Resolved};
 
 use crate::files::Gap;
 use crate::inquiry::facts::Facts;
@@ -73,7 +73,7 @@ pub struct Report {
     /// The user's home folder, which a report that is made to be shared does not show.
     pub home: Option<String>,
     /// Only with `--since`.
-    pub change: Option<Change>,
+    pub change: Option<Difference>,
 }
 
 #[derive(Default)]
@@ -225,7 +225,7 @@ impl Report {
                 target.given
             ));
         }
-        listed.extend(self.change.iter().flat_map(Change::lines));
+        listed.extend(self.change.iter().flat_map(Difference::lines));
         // The user did not name these, so each is named here, even if it passed.
         if self.targets.len() > 1
             && self.targets.iter().any(|target| target.found_at.is_some() || target.system.is_some())
@@ -277,7 +277,7 @@ impl Report {
         );
         let hint = if style.is_verbose || rest.is_empty() { "" } else { " (-v lists them)" };
         let rest = if rest.is_empty() { String::new() } else { format!("; {}{hint}", rest.join(", ")) };
-        let change = self.change.as_ref().map(Change::clause).unwrap_or_default();
+        let change = self.change.as_ref().map(Difference::clause).unwrap_or_default();
         let ignored = if self.ignored == 0 { String::new() } else { format!("; {} ignored", self.ignored) };
         let part = if self.unchecked().next().is_some() { "the checked part of " } else { "" };
         let sources = crate::text::distinct(self.targets.iter().flat_map(|target| &target.launch));

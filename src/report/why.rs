@@ -1,6 +1,6 @@
 //! The output of `abilint why`.
 
-use crate::inquiry::why::{Answer, Package, Place, SymbolVersion};
+use crate::inquiry::why::{Answer, Package, SearchStep, SymbolVersion};
 use crate::text::{self, printable};
 
 /// A library that everything loads would otherwise fill the screen. JSON has all the ways.
@@ -15,7 +15,7 @@ pub fn text(answer: &Answer) -> String {
         [lead].into_iter().chain(chain.iter().map(String::as_str)).collect::<Vec<_>>().join(" → ")
     };
     let through =
-        |place: &Place| if place.through.is_empty() { String::new() } else { format!(" ({})", place.through) };
+        |place: &SearchStep| if place.through.is_empty() { String::new() } else { format!(" ({})", place.through) };
     let mut blocks: Vec<Vec<String>> = answer.package.iter().map(package).collect();
     blocks.extend(answer.version.iter().flat_map(|found| version(&answer.question, found)));
     for copy in &answer.loaded {

@@ -18,7 +18,7 @@ const NEVER_ENTERED: [&[u8]; 3] = [b"__pycache__", b".git", b"node_modules"];
 const MARKS: [&[u8]; 4] = [b"pyvenv.cfg", b"CACHEDIR.TAG", b"index.json", b"RECORD"];
 
 #[derive(Default)]
-pub struct Found {
+pub struct Discovered {
     /// Each environment once. In a root, the one that its variables choose comes first.
     pub environments: Vec<Interpreter>,
     /// Whether there is such a first one.
@@ -56,7 +56,7 @@ pub fn default_python(root: &Root, store: &Store) -> Result<Interpreter, String>
 }
 
 /// `folder` is a real path.
-pub fn environments(root: &Root, folder: &Path) -> Found {
+pub fn environments(root: &Root, folder: &Path) -> Discovered {
     let files = &*root.files;
     let store = Store::default();
     let is_whole = folder == Path::new("/");
@@ -64,7 +64,7 @@ pub fn environments(root: &Root, folder: &Path) -> Found {
     let caches = caches(files, folder, &paths);
     paths.retain(|path| !path.ancestors().any(|above| caches.contains(above)));
 
-    let mut found = Found { gaps, ..Found::default() };
+    let mut found = Discovered { gaps, ..Discovered::default() };
     found.environments.extend(is_whole.then(|| default_python(root, &store).ok()).flatten());
     found.has_default = !found.environments.is_empty();
     for (home, programs) in candidates(&paths) {
@@ -146,7 +146,7 @@ fn candidates(paths: &[PathBuf]) -> BTreeMap<&Path, Vec<&Path>> {
     homes
 }
 
-fn strays(root: &Root, paths: &[PathBuf], found: &Found) -> Vec<Gap> {
+fn strays(root: &Root, paths: &[PathBuf], found: &Discovered) -> Vec<Gap> {
     let files = &root.files;
     let records = paths.iter().filter(|path| path.ends_with("RECORD")).filter_map(|path| path.parent());
     let sites: FxHashSet<&Path> =

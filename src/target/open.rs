@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command::started_python;
-use super::discover::{self, Found};
+use super::discover::{self, Discovered};
 use super::recognise::Recognised;
 use super::root::{Packed, Root};
 use super::tarball::{self, Unpacked};
@@ -170,7 +170,7 @@ impl Target {
         }
         // The image's user starts one environment. The others may well be there for root, and are judged as root.
         let privileged = root.privileged();
-        let Found { mut environments, has_default, homes, gaps, strays, unusable } =
+        let Discovered { mut environments, has_default, homes, gaps, strays, unusable } =
             discover::environments(&privileged, "/".as_ref());
         let mut refused: Vec<String> =
             root.launch.failure.iter().map(|failure| format!("it cannot start: {failure}")).collect();
@@ -220,7 +220,7 @@ impl Target {
 
     /// The environments in a folder, and its other native files as a build or a library tree.
     fn in_folder(root: &Root, folder: PathBuf, options: &Options, wants_one: bool) -> Result<Vec<Self>, String> {
-        let Found { environments, homes, gaps, mut strays, .. } = discover::environments(root, &folder);
+        let Discovered { environments, homes, gaps, mut strays, .. } = discover::environments(root, &folder);
         let mut rest = Self::empty(root);
         let folders = [folder];
         rest.layout.gaps = gaps;

@@ -26,7 +26,7 @@ pub struct Way {
     pub chain: Vec<String>,
     pub found_through: Option<String>,
     /// Copies that lose to it, and why.
-    pub losers: Vec<Place>,
+    pub losers: Vec<SearchStep>,
 }
 
 #[derive(Serialize)]
@@ -35,11 +35,11 @@ pub struct Missing {
     pub lead: String,
     pub chain: Vec<String>,
     /// In the loader's order.
-    pub tried: Vec<Place>,
+    pub tried: Vec<SearchStep>,
 }
 
 #[derive(Clone, Serialize, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct SearchStep {
     pub path: String,
     pub through: String,
     pub outcome: String,
@@ -133,7 +133,7 @@ fn way(process: &Process, object: ObjectId, lead: String) -> Way {
         let would_win =
             process.copies(user, name).next().is_some_and(|(_, image)| image.id() != process[object].image.id());
         losers.extend(others.take(if edge.is_first { usize::MAX } else { would_win.into() }).map(|(found, image)| {
-            Place {
+            SearchStep {
                 path: image.location.to_string_lossy().into_owned(),
                 through: found.describe(process).unwrap_or_default(),
                 outcome: outcome.clone(),
@@ -146,12 +146,12 @@ fn way(process: &Process, object: ObjectId, lead: String) -> Way {
 }
 
 /// The places up to the one that ends the search.
-fn tried(process: &Process, searcher: ObjectId, name: &str) -> Vec<Place> {
+fn tried(process: &Process, searcher: ObjectId, name: &str) -> Vec<SearchStep> {
     let mut tried = Vec::new();
     let mut has_seen_cache = process.system.libc.flavor == Flavor::Musl;
     for place in process.places(searcher, name.as_ref()) {
         if place.found == Found::DefaultFolder && !has_seen_cache {
-            tried.push(Place {
+            tried.push(SearchStep {
                 path: "/etc/ld.so.cache".to_owned(),
                 through: String::new(),
                 outcome: "no entry".to_owned(),
@@ -166,7 +166,7 @@ fn tried(process: &Process, searcher: ObjectId, name: &str) -> Vec<Place> {
             Candidate::Usable(_) => ("found, and refused".to_owned(), true),
         };
         let path = process.system.files.entry_path(&place.path).to_string_lossy().into_owned();
-        tried.push(Place { path, through: place.found.describe(process).unwrap_or_default(), outcome });
+        tried.push(SearchStep { path, through: place.found.describe(process).unwrap_or_default(), outcome });
         if is_last {
             break;
         }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub use library::Place;
+pub use library::SearchStep;
 use library::{Loaded, Missing};
 pub use package::Package;
 use symbol::{Binding, Twin};

@@ -170,7 +170,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     fn paths(&self, list: &Value<'a>, original: &[PathBuf]) -> Vec<PathBuf> {
         let items = self.heap.items(list);
         let known = items.values.iter().flat_map(Value::alternatives).filter_map(Value::as_str).map(PathBuf::from);
-        let known = known.filter(|folder| folder.is_absolute());
+        let unknown_entry = self.world.finder.unknown_entry.as_ref();
+        let known = known.filter(|folder| folder.is_absolute() && Some(folder) != unknown_entry);
         known.chain(if items.is_exact { &[] } else { original }.iter().cloned()).collect()
     }
 

@@ -6,6 +6,7 @@ use super::builtins;
 use super::evaluator::{Evaluator, Extent, World};
 use super::heap::SpaceKind;
 use super::request::{Loader, Reply, Request, Requester};
+use super::target::path_value;
 use super::value::Value;
 use crate::files::Gap;
 use crate::python::{Addition, Importable, StartUpLine};
@@ -15,7 +16,16 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub fn new(world: World<'a>, extent: Extent, loader: L) -> Self {
         let mut evaluator = Self::with_builtins(world, extent, loader);
         world.finder.start_up.iter().for_each(|line| evaluator.run_line(line));
+        evaluator.add_unknown_entry();
         evaluator
+    }
+
+    /// Python puts its first folder on `sys.path` after the start-up files have run.
+    fn add_unknown_entry(&mut self) {
+        let path = self.model("sys").and_then(|sys| self.heap.get(sys, "path").value());
+        if let (Some(Value::List(path)), Some(entry)) = (path, &self.world.finder.unknown_entry) {
+            self.heap.change_list(path).values.insert(0, path_value(entry));
+        }
     }
 
     fn with_builtins(world: World<'a>, extent: Extent, loader: L) -> Self {

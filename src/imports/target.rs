@@ -149,8 +149,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     pub(super) fn is_initial_path_entry(&self, list: &Value<'a>, item: &Value<'a>) -> bool {
         let Some(folder) = item.as_str().filter(|folder| folder.starts_with('/')) else { return false };
         let search_path = self.models.get("sys").and_then(|sys| self.heap.get(*sys, "path").value());
+        let finder = self.world.finder;
         search_path.is_some_and(|path| path.is(list) == Some(true))
-            && self.world.finder.path.iter().any(|entry| entry == Path::new(folder))
+            && finder.path.iter().chain(&finder.unknown_entry).any(|entry| entry == Path::new(folder))
     }
 
     /// Unknown for a distribution that has metadata of an older kind.

@@ -1,6 +1,6 @@
 //! The types of `programs.toml`, which explains the fields.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -53,6 +53,21 @@ pub struct Places {
     pub top: Vec<String>,
     #[serde(rename = "source")]
     _source: Source,
+}
+
+impl Places {
+    /// Whether software of many makers lies directly in a folder.
+    pub fn is_shared(&self, folder: &Path) -> bool {
+        self.shared.iter().chain(&self.system).any(|shared| shared == folder)
+    }
+
+    /// The folder in which a program or a library was installed with the rest of its software, unless others share that.
+    pub fn tree_of<'p>(&self, file: &'p Path) -> Option<&'p Path> {
+        let folder = file.parent()?;
+        let is_inner = ["bin", "sbin", "lib", "lib64"].iter().any(|name| folder.ends_with(name));
+        let tree = if is_inner { folder.parent()? } else { folder };
+        (!self.is_shared(tree)).then_some(tree)
+    }
 }
 
 #[derive(Deserialize)]

@@ -39,6 +39,9 @@ pub(super) struct Hooked {
 pub struct Finder {
     /// `sys.path`.
     pub path: Vec<PathBuf>,
+    /// What stands for the folder that Python puts first on `sys.path`, where that folder is not known. Code such as
+    /// `sys.path.insert(1, folder)` counts on there being one. It is a path in which nothing is searched.
+    pub unknown_entry: Option<PathBuf>,
     pub start_up: Vec<StartUpLine>,
     /// Packages that an editable install maps to a folder.
     pub(super) mapped: Vec<(String, PathBuf)>,
@@ -59,6 +62,7 @@ impl Finder {
             entries: path.iter().cloned().collect(),
             holders: OnceLock::new(),
             path,
+            unknown_entry: None,
             start_up: Vec::new(),
             mapped: Vec::new(),
             hooked: FxHashMap::default(),

@@ -26,6 +26,8 @@ pub struct Layout {
     pub is_tree: bool,
     /// The folder that Python searches first: that of the script, or the working folder.
     pub first_on_path: Option<PathBuf>,
+    /// Whether Python is started with `-I` or `-P`, and so puts no folder first.
+    pub has_safe_path: bool,
     /// A folder that it may search, and that is therefore tried last.
     pub last_on_path: Option<PathBuf>,
     /// The folder of the application that is started, which may hold extensions that were built in place.

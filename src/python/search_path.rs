@@ -18,6 +18,8 @@ pub struct SearchPath<'a> {
     pub(super) layout: &'a Layout,
     pub(super) areas: Vec<Area>,
     pub gaps: Vec<Gap>,
+    /// Whether Python puts a folder first that the target does not name, such as that of a script.
+    starts_with_unknown: bool,
     start_up: Vec<StartUpLine>,
     hooked: FxHashMap<String, Hooked>,
 }
@@ -43,8 +45,16 @@ impl<'a> SearchPath<'a> {
     /// The path as far as it can be known without following code.
     pub fn read(files: &'a Arc<Files>, machine: &Machine, layout: &'a Layout) -> Self {
         let areas = layout.sites.iter().cloned().map(Area::site).collect();
-        let mut path =
-            Self { files, layout, areas, gaps: Vec::new(), start_up: Vec::new(), hooked: FxHashMap::default() };
+        let is_safe = layout.has_safe_path || machine.variable("PYTHONSAFEPATH").is_some_and(|value| !value.is_empty());
+        let mut path = Self {
+            files,
+            layout,
+            areas,
+            gaps: Vec::new(),
+            starts_with_unknown: layout.first_on_path.is_none() && layout.host.is_none() && !is_safe,
+            start_up: Vec::new(),
+            hooked: FxHashMap::default(),
+        };
         let Some(python) = &layout.interpreter else { return path };
         for folder in std::env::split_paths(&machine.variable("PYTHONPATH").unwrap_or_default()) {
             let folder = files.optional_folder(&folder).or_gap(&mut path.gaps);
@@ -77,6 +87,10 @@ impl<'a> SearchPath<'a> {
         let mut finder = Finder::new(self.files, text::distinct(path), &python.suffixes);
         let folders = self.areas.iter().filter(|area| area.kind != AreaKind::File);
         finder.mapped = folders.filter_map(|area| Some((area.package.clone()?, area.folder.clone()))).collect();
+        // Every `sys.path` has this archive, which installations leave out. So code that tries it finds nothing.
+        let (major, minor) = python.version;
+        let archive = python.standard_library.with_file_name(format!("python{major}{minor}.zip"));
+        finder.unknown_entry = self.starts_with_unknown.then_some(archive);
         finder.hooked = self.hooked.clone();
         finder.start_up = self.start_up.clone();
         // `site` ends by importing these. It leaves out the second where there is no user site, as in most environments.

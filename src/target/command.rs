@@ -81,7 +81,7 @@ impl Target {
         let is_installed = |script: &Path| script.parent().is_some_and(|folder| folder.ends_with("bin"));
         let layout = &mut self.layout;
         match script {
-            _ if is_safe => {}
+            _ if is_safe => layout.has_safe_path = true,
             // A server that is installed as a console script finds its application in the working folder.
             Some(Some(script)) if is_installed(&script) => {
                 layout.application = working_folder.filter(|folder| folder.parent().is_some());
@@ -98,11 +98,7 @@ impl Target {
     }
 }
 
-/// The folder in which a program was installed with its libraries, unless other software shares it.
+/// The folder that holds a program and its libraries. A conda prefix is shared by all its packages.
 pub(super) fn tree_of<'p>(files: &Files, program: &'p Path) -> Option<&'p Path> {
-    let places = &knowledge::programs().places;
-    let folder = program.parent()?;
-    let tree = if folder.ends_with("bin") || folder.ends_with("sbin") { folder.parent()? } else { folder };
-    let is_shared = places.shared.iter().chain(&places.system).any(|shared| shared == tree);
-    (!is_shared && !files.is_conda_prefix(tree)).then_some(tree)
+    knowledge::programs().places.tree_of(program).filter(|tree| !files.is_conda_prefix(tree))
 }

@@ -37,10 +37,7 @@ pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, eviden
         let actions = run.actions.iter().take(load.action.map_or(0, |place| place + 1));
         finding.order = text::distinct(actions.map(|action| action.name().to_owned()));
         finding.statements = statements(context, run, &finding.fault, load);
-        let subjects = run.loads.iter().filter_map(|load| load.subject);
-        finding.import_path = text::distinct(
-            subjects.filter_map(|id| environment.extra_path_for(environment.native(id))).map(PathBuf::from),
-        );
+        finding.import_path = import_path(context, run);
         if finding.fault.harm.breaks_file() {
             finding.subject = load.subject.map(|id| environment.native(id).location.clone());
             finding.files = finding.subject.iter().map(|path| stable_name(context, path)).collect();
@@ -63,6 +60,14 @@ pub(super) fn finding(context: &Context, run: Option<&Run>, fault: Fault, eviden
     finding.packages = text::distinct(owners.map(|id| environment.package(id).distribution.name.clone()));
     finding.members = vec![(finding.packages.clone(), fault.objects.clone())];
     finding
+}
+
+/// The folders that a command must put on `PYTHONPATH` to find what a run imports and loads.
+fn import_path(context: &Context, run: &Run) -> Vec<PathBuf> {
+    let environment = context.environment;
+    let natives = run.loads.iter().filter_map(|load| Some(environment.native(load.subject?).path.clone()));
+    let modules = run.actions.iter().filter_map(|action| environment.finder.module(action.module()?)?.file.clone());
+    text::distinct(natives.chain(modules).filter_map(|file| environment.extra_path_for(&file).map(PathBuf::from)))
 }
 
 /// A module's dotted name, or a library's name without hashes and version.

@@ -123,13 +123,17 @@ impl<'a> Missing<'a> {
     }
 
     fn add_other_names(&self, fault: &mut Fault) {
-        let Some((first, others)) = self.tried.split_first().filter(|(_, others)| !others.is_empty()) else { return };
+        let Some((first, others)) = self.tried.split_first() else { return };
+        // A search that finds nothing raises nothing, and code that tries several names has caught the loader's words.
+        if self.failed.load.searched.is_some() || !others.is_empty() {
+            let symptom = format!("{first}: cannot open shared object file, or the package's own words for that");
+            fault.symptom = Some(symptom);
+        }
         let mut others = others.to_vec();
         others.retain(|name| knowledge::python().is_linux_library(name) && !name.starts_with("liblib"));
         if !others.is_empty() {
             fault.details.push(format!("It also tries {}.", text::list(&others, 6)));
         }
-        fault.symptom = Some(format!("{first}: cannot open shared object file, or the package's own words for that"));
     }
 
     fn add_owner(&self, fault: &mut Fault) {

@@ -65,10 +65,10 @@ impl Environment {
         }
     }
 
-    /// The folder that must be on `sys.path` for a native's module to be found, if it is not a site folder.
-    pub fn extra_path_for(&self, native: &Native) -> Option<&Path> {
+    /// The folder that must be on `sys.path` for a module's file to be found, if it is not a site folder.
+    pub fn extra_path_for(&self, file: &Path) -> Option<&Path> {
         let python = self.interpreter.as_ref()?;
-        let base = self.finder.base_of(&native.path)?;
+        let base = self.finder.base_of(file)?;
         (!python.sites.contains(base) && !base.starts_with(&python.standard_library)).then_some(base)
     }
 

@@ -84,7 +84,9 @@ pub(super) fn closing(report: &Report) -> Vec<String> {
     }
     let mut changeable = report.targets.iter().filter(|target| target.is_changeable);
     if changeable.any(|target| target.findings.iter().any(needs_another_release)) {
-        lines.push("`abilint fix` tries other releases in the simulator, and installs one that works.".to_owned());
+        lines.push(
+            "`abilint fix` looks for other releases that work, and tries them before it installs any.".to_owned(),
+        );
     }
     lines
 }

@@ -38,6 +38,13 @@ fn names_for_other_systems_are_left_out_of_the_story() {
 }
 
 #[test]
+fn a_search_that_finds_nothing_ends_in_the_words_of_the_package() {
+    let sandbox = wrapper("__init__", r#"'if not ctypes.util.find_library("sense"): raise OSError("no sense")'"#);
+    sandbox.run("env/bin/python -c 'import sense'").complains("OSError: no sense");
+    sandbox.run("abilint env").exits(1).prints("or the package's own words for that");
+}
+
+#[test]
 fn a_folder_with_a_name_that_is_only_tried_is_no_damaged_library() {
     let sandbox = wrapper("__init__", r#"'try: ctypes.CDLL("sense")' 'except OSError: pass'"#);
     sandbox.ok("mkdir -p lib/sense; LD_LIBRARY_PATH=lib env/bin/python -c 'import sense'");

@@ -135,7 +135,8 @@ def main() -> int:
     if not applications:
         parser.error("build the corpus first, with `cargo xtask compare corpus`")
     options.work.mkdir(exist_ok=True)
-    results = [is_same_outside(abilint, options.work, root) for root, _ in cases(options.corpus, "*")]
+    with_packages = [root for root, _ in cases(options.corpus, "*") if any((root / SITE).glob("*"))]
+    results = [is_same_outside(abilint, options.work, root) for root in with_packages]
     for name in RELEASES:
         root = debian(options.work, name)
         results += [has_stated_versions(name, root), has_stated_packages(name, root)]

@@ -21,13 +21,13 @@ PYTHON = "/usr/local/bin/python"
 ROOT_SCRIPT = """slim_rootfs; mkdir -p rootfs/{sbin,dev,tmp}; cp /sbin/ldconfig rootfs/sbin/; : >rootfs/dev/null
 ldconfig -r rootfs"""
 PYTHON_FAILURE = re.compile(r"No module named|^SyntaxError")
-# The wrappers that fail and get no error, with what they get.
+# The wrappers that fail and get no error, and why.
 KNOWN = {
-    "libpcap": "a warning, and its load is counted as unchecked",
-    "pyassimp": "its load is counted as unchecked",
-    "eccodes": "its load is counted as unchecked",
-    "pyglet.gl": "only notes",
-    "oscrypto.asymmetric": "nothing",
+    "libpcap": "A configuration file may name another library, so it gets a warning",
+    "pyassimp": "It also searches the working folder, so its load is unchecked",
+    "eccodes": "It also searches the home folder, which is unknown, so its load is unchecked",
+    "pyglet.gl": "A flag that any code may have set on sys turns its loads off, so it gets warnings",
+    "oscrypto.asymmetric": "Its library loads, and it then fails to parse the version that the library returns",
 }
 
 
@@ -88,7 +88,7 @@ def main() -> int:
         build(work, root / folder[1:], install, folder, *wanted)
         outcome, last = judge(options.check, root, folder, module)
         if module in KNOWN and outcome.startswith("WRONG: fails"):
-            outcome, last = "fails, and is known to get no error", f"It gets {KNOWN[module]}. {last}"
+            outcome, last = "fails, and is known to get no error", f"{KNOWN[module]}. {last}"
         counts[outcome] += 1
         print(f"{module}: {outcome}. {last}", flush=True)
     print("".join(f"\n{count:3} {outcome}" for outcome, count in counts.most_common()))

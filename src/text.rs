@@ -178,6 +178,11 @@ pub fn without_string_abi(name: &str) -> String {
     plain.replace("std::basic_string<char,std::char_traits<char>,std::allocator<char>>", "std::string")
 }
 
+/// Whether two demangled names are those of one function, as it is built under the two `std::string` ABIs.
+pub fn differ_in_string_abi(one: &str, other: &str) -> bool {
+    one.contains("cxx11") != other.contains("cxx11") && without_string_abi(one) == without_string_abi(other)
+}
+
 /// Text that refuses to grow past a limit.
 struct Bounded {
     text: String,

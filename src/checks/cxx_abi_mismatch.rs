@@ -83,13 +83,10 @@ fn detect(context: &Context, failed: &Failed) -> Vec<Fault> {
 
 /// The object in scope that defines a symbol under the other ABI.
 fn twin(process: &Process, object: ObjectId, name: &str) -> Option<ObjectId> {
-    let wanted = LazyCell::new(|| text::without_string_abi(&text::demangled(name)));
+    let wanted = LazyCell::new(|| text::demangled(name));
     process.scope(object).find(|&library| {
         let Ok(symbols) = process[library].image.file.symbols() else { return false };
         let mut namesakes = symbols.namesakes(name).take(MOST_NAMESAKES).map(|symbol| symbols.text(symbol));
-        namesakes.any(|other| {
-            other.contains("cxx11") != name.contains("cxx11")
-                && text::without_string_abi(&text::demangled(&other)) == *wanted
-        })
+        namesakes.any(|other| text::differ_in_string_abi(&wanted, &text::demangled(&other)))
     })
 }

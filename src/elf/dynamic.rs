@@ -7,7 +7,7 @@ use object::Endianness;
 use object::elf;
 use object::read::elf::{Dyn, FileHeader};
 
-use super::segments::Segments;
+use super::segments::MappedFile;
 use super::{Defect, string_at};
 
 const MOST_ENTRIES: u64 = 8192;
@@ -56,13 +56,13 @@ impl Tables {
 
 /// Reads the section and its string table.
 pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
-    image: &mut Segments,
+    mapped: &mut MappedFile,
     address: u64,
     size: u64,
 ) -> Result<(Dynamic, Vec<u8>), Defect> {
-    let endian = image.layout.endian;
+    let endian = mapped.layout.endian;
     let mut entries = Vec::new();
-    image.records(
+    mapped.records(
         "dynamic section",
         address,
         (size / size_of::<Elf::Dyn>() as u64).min(MOST_ENTRIES),
@@ -78,9 +78,9 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
     let tables = Tables(entries);
     let start = tables.get(elf::DT_STRTAB).ok_or(Defect::Malformed("dynamic section"))?;
     // The loader never looks at DT_STRSZ, so a size past the segment is no fault.
-    let length = tables.get(elf::DT_STRSZ).unwrap_or(u64::MAX).min(image.locate("string table", start)?.1);
-    let strings = image.bytes("string table", start, length)?;
-    image.reserve("string table", length)?;
+    let length = tables.get(elf::DT_STRSZ).unwrap_or(u64::MAX).min(mapped.locate("string table", start)?.1);
+    let strings = mapped.bytes("string table", start, length)?;
+    mapped.reserve("string table", length)?;
 
     let string = |offset| string_at(&strings, offset).map(OsStr::from_bytes).ok_or(Defect::Malformed("string table"));
     let text = |tag| tables.get(tag).map(|offset| string(offset).map(OsStr::to_owned)).transpose();

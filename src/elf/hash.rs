@@ -5,7 +5,7 @@ use object::{Endianness, U32, U64};
 
 use super::Defect;
 use super::dynamic::Tables;
-use super::segments::Segments;
+use super::segments::MappedFile;
 
 const WHAT: &str = "symbol hash table";
 /// Linkers keep chains to a few dozen symbols. A long one would make lookups quadratic.
@@ -37,10 +37,10 @@ pub(super) enum HashTable {
 }
 
 impl HashTable {
-    pub fn read(image: &mut Segments, tables: &Tables, is_64_bit: bool) -> Result<Self, Defect> {
+    pub fn read(mapped: &mut MappedFile, tables: &Tables, is_64_bit: bool) -> Result<Self, Defect> {
         match (tables.get(elf::DT_GNU_HASH), tables.get(elf::DT_HASH)) {
-            (Some(address), _) => read_gnu(image, address, is_64_bit),
-            (None, Some(address)) => read_sysv(image, address),
+            (Some(address), _) => read_gnu(mapped, address, is_64_bit),
+            (None, Some(address)) => read_sysv(mapped, address),
             (None, None) => Ok(Self::SysV { buckets: Vec::new(), chains: Vec::new() }),
         }
     }
@@ -107,42 +107,42 @@ impl HashTable {
     }
 }
 
-fn words(image: &mut Segments, address: u64, count: u64) -> Result<Vec<u32>, Defect> {
-    let endian = image.layout.endian;
+fn words(mapped: &mut MappedFile, address: u64, count: u64) -> Result<Vec<u32>, Defect> {
+    let endian = mapped.layout.endian;
     let mut words = Vec::new();
-    image.records(WHAT, address, count, |batch: &[U32<Endianness>]| {
+    mapped.records(WHAT, address, count, |batch: &[U32<Endianness>]| {
         words.extend(batch.iter().map(|word| word.get(endian)))
     })?;
-    image.reserve(WHAT, 4 * count).map(|()| words)
+    mapped.reserve(WHAT, 4 * count).map(|()| words)
 }
 
-fn read_gnu(image: &mut Segments, address: u64, is_64_bit: bool) -> Result<HashTable, Defect> {
-    let endian = image.layout.endian;
-    let header: GnuHashHeader<Endianness> = image.record(WHAT, address)?;
+fn read_gnu(mapped: &mut MappedFile, address: u64, is_64_bit: bool) -> Result<HashTable, Defect> {
+    let endian = mapped.layout.endian;
+    let header: GnuHashHeader<Endianness> = mapped.record(WHAT, address)?;
     let first = header.symbol_base.get(endian);
     let bloom_count = u64::from(header.bloom_count.get(endian));
     let word_bits = if is_64_bit { 64 } else { 32 };
     let mut bloom = Vec::new();
     let mut at = address.saturating_add(size_of_val(&header) as u64);
     if is_64_bit {
-        image.records(WHAT, at, bloom_count, |batch: &[U64<Endianness>]| {
+        mapped.records(WHAT, at, bloom_count, |batch: &[U64<Endianness>]| {
             bloom.extend(batch.iter().map(|word| word.get(endian)))
         })?;
-        image.reserve(WHAT, 8 * bloom_count)?;
+        mapped.reserve(WHAT, 8 * bloom_count)?;
     } else {
-        bloom.extend(words(image, at, bloom_count)?.into_iter().map(u64::from));
+        bloom.extend(words(mapped, at, bloom_count)?.into_iter().map(u64::from));
     }
     at = at.saturating_add(bloom_count * u64::from(word_bits / 8));
-    let buckets = words(image, at, header.bucket_count.get(endian).into())?;
+    let buckets = words(mapped, at, header.bucket_count.get(endian).into())?;
     at = at.saturating_add(4 * buckets.len() as u64);
 
     // The table does not state its length: it ends with the chain that starts last.
     let mut hashes = Vec::new();
     if let Some(last) = buckets.iter().max().filter(|&&last| last != 0) {
         let before = last.checked_sub(first).ok_or(Defect::Malformed(WHAT))? as usize;
-        let available = image.locate(WHAT, at)?.1 / 4;
+        let available = mapped.locate(WHAT, at)?.1 / 4;
         for reach in [64, LONGEST_CHAIN] {
-            hashes = words(image, at, available.min((before + reach) as u64))?;
+            hashes = words(mapped, at, available.min((before + reach) as u64))?;
             if let Some(end) = hashes.iter().skip(before).position(|hash| hash & 1 == 1) {
                 hashes.truncate(before + end + 1);
                 break;
@@ -155,12 +155,12 @@ fn read_gnu(image: &mut Segments, address: u64, is_64_bit: bool) -> Result<HashT
     Ok(HashTable::Gnu { bloom, word_bits, shift: header.bloom_shift.get(endian), buckets, first, hashes })
 }
 
-fn read_sysv(image: &mut Segments, address: u64) -> Result<HashTable, Defect> {
-    let endian = image.layout.endian;
-    let header: elf::HashHeader<Endianness> = image.record(WHAT, address)?;
+fn read_sysv(mapped: &mut MappedFile, address: u64) -> Result<HashTable, Defect> {
+    let endian = mapped.layout.endian;
+    let header: elf::HashHeader<Endianness> = mapped.record(WHAT, address)?;
     let at = address.saturating_add(size_of_val(&header) as u64);
-    let buckets = words(image, at, header.bucket_count.get(endian).into())?;
-    let chains = words(image, at.saturating_add(4 * buckets.len() as u64), header.chain_count.get(endian).into())?;
+    let buckets = words(mapped, at, header.bucket_count.get(endian).into())?;
+    let chains = words(mapped, at.saturating_add(4 * buckets.len() as u64), header.chain_count.get(endian).into())?;
     // Each symbol is in one chain at most, so more steps than symbols means a cycle.
     let mut steps = 0;
     for &start in &buckets {

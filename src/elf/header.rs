@@ -9,7 +9,7 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 
 use super::sections::SectionTable;
-use super::segments::{Budget, Segments, Layout, Segment};
+use super::segments::{Budget, Layout, MappedFile, Segment};
 use super::{Defect, ElfFile, Platform, Rejected, TlsBlock, dynamic, string_at, versions};
 use crate::files::{Content, Reader};
 
@@ -57,10 +57,10 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
     let headers = program_headers(header, endian, &mut reader)?;
     let last = |kind| headers.iter().rfind(|header| header.p_type(endian) == kind);
     let layout = Layout { endian, loads: loads::<Elf>(&headers, endian, content.size)?, budget: budget.clone() };
-    let mut image = Segments { layout: &layout, reader };
+    let mut mapped = MappedFile { layout: &layout, reader };
     let mut small_segment = |kind| {
         let (offset, size) = last(kind)?.file_range(endian);
-        image.reader.read(offset, size.min(SMALLEST_PAGE) as usize).ok()
+        mapped.reader.read(offset, size.min(SMALLEST_PAGE) as usize).ok()
     };
     let interpreter =
         small_segment(elf::PT_INTERP).and_then(|bytes| Some(OsStr::from_bytes(string_at(&bytes, 0)?).into()));
@@ -69,12 +69,12 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
         .and_then(|note| cpu_level::<Elf>(endian, note.p_align(endian), &small_segment(elf::PT_GNU_PROPERTY)?));
     let is_fixed = header.e_type(endian) == elf::ET_EXEC;
     let (dynamic, strings) = match last(elf::PT_DYNAMIC).filter(|table| table.p_filesz(endian).into() > 0) {
-        Some(table) => dynamic::read::<Elf>(&mut image, table.p_vaddr(endian).into(), table.p_filesz(endian).into())?,
+        Some(table) => dynamic::read::<Elf>(&mut mapped, table.p_vaddr(endian).into(), table.p_filesz(endian).into())?,
         None if is_fixed => Default::default(),
         None => return Err(Defect::Refused("has no dynamic section, like a file of debug information")),
     };
-    let versions = versions::read(&mut image, &dynamic.tables, &strings)?;
-    drop(image);
+    let versions = versions::read(&mut mapped, &dynamic.tables, &strings)?;
+    drop(mapped);
     Ok(ElfFile {
         content: content.clone(),
         platform,

@@ -7,7 +7,7 @@ use object::Endianness;
 use object::elf::{self, Rela64};
 use object::read::elf::Rela;
 
-use super::segments::Segments;
+use super::segments::MappedFile;
 use super::{ElfFile, Platform, string_at};
 
 const WHAT: &str = "section";
@@ -17,7 +17,7 @@ const LONGEST_STRING: u64 = 4096;
 /// An open x86-64 file. Whatever cannot be read is `None`.
 pub struct Memory<'a> {
     pub file: &'a ElfFile,
-    image: Segments<'a>,
+    mapped: MappedFile<'a>,
 }
 
 /// A copy of the bytes at an address.
@@ -32,7 +32,7 @@ impl ElfFile {
         if self.platform != Platform::X86_64 {
             return None;
         }
-        Some(Memory { file: self, image: self.layout.open(&self.content).ok()? })
+        Some(Memory { file: self, mapped: self.layout.open(&self.content).ok()? })
     }
 
     /// The addresses at which a section is mapped.
@@ -53,12 +53,12 @@ impl Memory<'_> {
 
     pub fn region(&mut self, range: Range<u64>) -> Option<Region> {
         let length = range.end.checked_sub(range.start).filter(|&length| length <= LARGEST_REGION)?;
-        Some(Region { address: range.start, bytes: self.image.bytes(WHAT, range.start, length).ok()? })
+        Some(Region { address: range.start, bytes: self.mapped.bytes(WHAT, range.start, length).ok()? })
     }
 
     /// Up to `most` bytes, or fewer where their segment ends.
     pub fn at(&mut self, address: u64, most: u64) -> Option<Region> {
-        let (_, room) = self.image.locate(WHAT, address).ok()?;
+        let (_, room) = self.mapped.locate(WHAT, address).ok()?;
         self.region(address..address.checked_add(room.min(most))?)
     }
 
@@ -80,7 +80,7 @@ impl Memory<'_> {
                 let own = batch.iter().filter(|entry| indexes.contains(&entry.r_sym(endian, false)));
                 slots.extend(own.map(|entry| entry.r_offset(endian)));
             };
-            self.image.records("relocation table", start, size / size_of::<Rela64<Endianness>>() as u64, note).ok()?;
+            self.mapped.records("relocation table", start, size / size_of::<Rela64<Endianness>>() as u64, note).ok()?;
         }
         Some(slots)
     }
@@ -101,7 +101,7 @@ impl Memory<'_> {
             }
         };
         let count = size / size_of::<Rela64<Endianness>>() as u64;
-        self.image.records("relocation table", start, count, apply).ok()?;
+        self.mapped.records("relocation table", start, count, apply).ok()?;
         Some(region)
     }
 }

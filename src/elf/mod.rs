@@ -97,8 +97,8 @@ impl ElfFile {
     /// The first bytes of an exported function or object, at most `most` of them.
     pub fn symbol_bytes(&self, name: &str, most: u64) -> Option<Vec<u8>> {
         let symbol = self.export(Name::new(name))?;
-        let mut image = self.layout.open(&self.content).ok()?;
-        image.bytes("symbol", symbol.value, u64::from(symbol.size).min(most)).ok()
+        let mut mapped = self.layout.open(&self.content).ok()?;
+        mapped.bytes("symbol", symbol.value, u64::from(symbol.size).min(most)).ok()
     }
 }
 

@@ -4,7 +4,7 @@ use object::Endianness;
 use object::elf;
 use object::read::elf::{FileHeader, Rel, Rela};
 
-use super::segments::Segments;
+use super::segments::MappedFile;
 use super::{Defect, ElfFile, Platform};
 
 const WHAT: &str = "relocation table";
@@ -77,7 +77,7 @@ impl GnuRelocation {
 /// The kinds of relocation for each symbol index, and one that only glibc applies. The leading relative
 /// relocations, which are most of the table and name no symbol, are skipped unread.
 pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
-    image: &mut Segments,
+    mapped: &mut MappedFile,
     file: &ElfFile,
 ) -> Result<(Vec<Relocations>, Option<GnuRelocation>), Defect> {
     let endian = file.layout.endian;
@@ -109,11 +109,11 @@ pub(super) fn read<Elf: FileHeader<Endian = Endianness>>(
         let address = start.saturating_add(skipped * entry);
         let count = size / entry - skipped;
         if has_addends {
-            image.records(WHAT, address, count, |batch: &[Elf::Rela]| {
+            mapped.records(WHAT, address, count, |batch: &[Elf::Rela]| {
                 batch.iter().for_each(|entry| note(entry.r_sym(endian, false), entry.r_type(endian, false)));
             })?;
         } else {
-            image.records(WHAT, address, count, |batch: &[Elf::Rel]| {
+            mapped.records(WHAT, address, count, |batch: &[Elf::Rel]| {
                 batch.iter().for_each(|entry| note(entry.r_sym(endian), entry.r_type(endian)));
             })?;
         }

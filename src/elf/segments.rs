@@ -31,18 +31,18 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn open<'a>(&'a self, content: &'a Content) -> Result<Segments<'a>, Defect> {
-        Ok(Segments { layout: self, reader: content.open()? })
+    pub fn open<'a>(&'a self, content: &'a Content) -> Result<MappedFile<'a>, Defect> {
+        Ok(MappedFile { layout: self, reader: content.open()? })
     }
 }
 
 /// An open file, seen as the loader maps it. `what` names a structure in errors.
-pub struct Segments<'a> {
+pub struct MappedFile<'a> {
     pub layout: &'a Layout,
     pub reader: Reader<'a>,
 }
 
-impl Segments<'_> {
+impl MappedFile<'_> {
     /// The file offset of an address, and how many bytes of its segment follow.
     pub fn locate(&self, what: &'static str, address: u64) -> Result<(u64, u64), Defect> {
         let inside = |load: &Segment| {

@@ -220,12 +220,12 @@ pub(super) fn read(file: &ElfFile) -> Result<Symbols, Defect> {
 fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile) -> Result<Symbols, Defect> {
     let endian = file.layout.endian;
     let tables = &file.dynamic.tables;
-    let mut image = file.layout.open(&file.content)?;
-    let hash = HashTable::read(&mut image, tables, file.platform.is_64_bit)?;
-    let (relocations, gnu_relocation) = relocations::read::<Elf>(&mut image, file)?;
+    let mut mapped = file.layout.open(&file.content)?;
+    let hash = HashTable::read(&mut mapped, tables, file.platform.is_64_bit)?;
+    let (relocations, gnu_relocation) = relocations::read::<Elf>(&mut mapped, file)?;
     let count = hash.symbol_count().max(relocations.len() as u64);
     let address = tables.get(elf::DT_SYMTAB).unwrap_or(u64::MAX);
-    if count > 0 && count * size_of::<Elf::Sym>() as u64 > image.locate(WHAT, address)?.1 {
+    if count > 0 && count * size_of::<Elf::Sym>() as u64 > mapped.locate(WHAT, address)?.1 {
         return Err(Defect::Malformed(WHAT));
     }
     if count > MOST_SYMBOLS as u64 {
@@ -233,7 +233,7 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile) -> Result<Symbo
     }
     let mut table = Vec::with_capacity(count as usize);
     let mut kinds = relocations.into_iter();
-    image.records(WHAT, address, count, |batch: &[Elf::Sym]| {
+    mapped.records(WHAT, address, count, |batch: &[Elf::Sym]| {
         table.extend(batch.iter().map(|raw| Symbol {
             value: raw.st_value(endian).into(),
             size: u32::try_from(raw.st_size(endian).into()).unwrap_or(u32::MAX),
@@ -246,10 +246,10 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile) -> Result<Symbo
             relocations: kinds.next().unwrap_or_default(),
         }));
     })?;
-    image.reserve(WHAT, size_of_val(table.as_slice()) as u64)?;
+    mapped.reserve(WHAT, size_of_val(table.as_slice()) as u64)?;
     if let Some(address) = tables.get(elf::DT_VERSYM) {
         let mut symbols = table.iter_mut();
-        image.records("symbol version table", address, count, |batch: &[U16<Endianness>]| {
+        mapped.records("symbol version table", address, count, |batch: &[U16<Endianness>]| {
             batch.iter().zip(&mut symbols).for_each(|(entry, symbol)| symbol.version = entry.get(endian));
         })?;
     }

@@ -7,7 +7,7 @@ use object::elf::{self, Verdaux, Verdef, Vernaux, Verneed};
 use object::{Endianness, Pod};
 
 use super::dynamic::Tables;
-use super::segments::Segments;
+use super::segments::MappedFile;
 use super::{Defect, string_at};
 
 const INDEX_BITS: u16 = 0x7fff;
@@ -49,8 +49,8 @@ impl Versions {
     }
 }
 
-pub(super) fn read(image: &mut Segments, tables: &Tables, strings: &[u8]) -> Result<Versions, Defect> {
-    let endian = image.layout.endian;
+pub(super) fn read(mapped: &mut MappedFile, tables: &Tables, strings: &[u8]) -> Result<Versions, Defect> {
+    let endian = mapped.layout.endian;
     let string = |offset: u32| {
         string_at(strings, offset.into())
             .filter(|name| name.len() <= LONGEST_NAME)
@@ -59,7 +59,7 @@ pub(super) fn read(image: &mut Segments, tables: &Tables, strings: &[u8]) -> Res
     let name = |offset| Ok::<_, Defect>(String::from_utf8_lossy(string(offset)?).into_owned());
     let after = |address: u64, distance: u32| address.saturating_add(distance.into());
     let next = |address, distance| (distance != 0).then(|| after(address, distance));
-    let mut chain = Chain { image, window: Vec::new(), start: 0, records: 0 };
+    let mut chain = Chain { mapped, window: Vec::new(), start: 0, records: 0 };
     let mut versions = Versions::default();
 
     let mut at = tables.get(elf::DT_VERDEF);
@@ -100,7 +100,7 @@ pub(super) fn read(image: &mut Segments, tables: &Tables, strings: &[u8]) -> Res
 
 /// Reads linked records through a window, since they nearly always lie side by side.
 struct Chain<'a, 'b> {
-    image: &'a mut Segments<'b>,
+    mapped: &'a mut MappedFile<'b>,
     window: Vec<u8>,
     start: u64,
     records: usize,
@@ -117,9 +117,9 @@ impl Chain<'_, '_> {
         if let Some(record) = self.in_window(address) {
             return Ok(record);
         }
-        let room = self.image.locate(Self::WHAT, address)?.1;
+        let room = self.mapped.locate(Self::WHAT, address)?.1;
         self.start = address;
-        self.window = self.image.bytes(Self::WHAT, address, room.min(WINDOW))?;
+        self.window = self.mapped.bytes(Self::WHAT, address, room.min(WINDOW))?;
         self.in_window(address).ok_or(Defect::Malformed(Self::WHAT))
     }
 

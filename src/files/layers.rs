@@ -38,7 +38,7 @@ struct Item {
     parent: usize,
     layer: usize,
     permissions: Permissions,
-    state: ItemKind,
+    kind: ItemKind,
 }
 
 #[derive(Clone)]
@@ -59,8 +59,8 @@ pub struct Removal {
 impl Default for Layers {
     fn default() -> Self {
         let permissions = Permissions::OF_IMPLIED_FOLDER;
-        let state = ItemKind::Folder(BTreeMap::new());
-        let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, permissions, state };
+        let kind = ItemKind::Folder(BTreeMap::new());
+        let root = Item { name: OsStr::new("/").into(), parent: ROOT, layer: 0, permissions, kind };
         Self { items: vec![root], removed: FxHashMap::default(), applied: 0 }
     }
 }
@@ -71,7 +71,7 @@ impl Layers {
         for member in &members {
             let Some((folder, name)) = whiteout(&member.path) else { continue };
             let Ok(folder) = self.find(folder) else { continue };
-            let ItemKind::Folder(children) = &mut self.items[folder].state else { continue };
+            let ItemKind::Folder(children) = &mut self.items[folder].kind else { continue };
             let hidden = match name.as_bytes() {
                 OPAQUE => std::mem::take(children).into_values().collect(),
                 _ => Vec::from_iter(children.remove(name)),
@@ -90,7 +90,7 @@ impl Layers {
 
     /// The regular file that a path leads to, through links.
     pub fn file(&self, path: &Path) -> io::Result<Content> {
-        match &self.items[self.follow(ROOT, path, &mut 0)?].state {
+        match &self.items[self.follow(ROOT, path, &mut 0)?].kind {
             ItemKind::File(content) => Ok(content.clone()),
             _ => Err(io::Error::other("not a regular file")),
         }
@@ -130,7 +130,7 @@ impl Layers {
             self.items[old].permissions = permissions;
             return Ok(());
         }
-        let state = match kind {
+        let kind = match kind {
             Kind::Folder => ItemKind::Folder(BTreeMap::new()),
             Kind::File(content) => ItemKind::File(content),
             Kind::Link(target) => ItemKind::Link(target.into()),
@@ -138,12 +138,12 @@ impl Layers {
             Kind::HardLink(other) => {
                 let folder = self.follow(ROOT, other.parent().unwrap_or(&other), &mut 0);
                 match folder.and_then(|folder| self.child(folder, other.file_name().unwrap_or_default())) {
-                    Ok(item) if !self.is_folder(item) => self.items[item].state.clone(),
+                    Ok(item) if !self.is_folder(item) => self.items[item].kind.clone(),
                     _ => return Err(io::Error::other(format!("it links to {}, which is no file", other.display()))),
                 }
             }
         };
-        self.insert(folder, name, permissions, state);
+        self.insert(folder, name, permissions, kind);
         Ok(())
     }
 
@@ -164,11 +164,11 @@ impl Layers {
         Ok(at)
     }
 
-    fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, state: ItemKind) -> usize {
+    fn insert(&mut self, parent: usize, name: &OsStr, permissions: Permissions, kind: ItemKind) -> usize {
         let item = self.items.len();
         let name = Arc::<OsStr>::from(name);
-        self.items.push(Item { name: name.clone(), parent, layer: self.applied, permissions, state });
-        if let ItemKind::Folder(children) = &mut self.items[parent].state
+        self.items.push(Item { name: name.clone(), parent, layer: self.applied, permissions, kind });
+        if let ItemKind::Folder(children) = &mut self.items[parent].kind
             && let Some(old) = children.insert(name, item)
             && self.is_folder(old)
         {
@@ -180,7 +180,7 @@ impl Layers {
     fn note_removal(&mut self, mut items: Vec<usize>) {
         while let Some(item) = items.pop() {
             match &self.items[item] {
-                Item { state: ItemKind::Folder(children), .. } => items.extend(children.values()),
+                Item { kind: ItemKind::Folder(children), .. } => items.extend(children.values()),
                 Item { name, .. } => self.removed.entry(name.clone()).or_default().push((item, self.applied)),
             }
         }
@@ -195,7 +195,7 @@ impl Layers {
         path.components().try_fold(from, |at, part| match part {
             Component::Normal(name) => {
                 let item = self.child(at, name)?;
-                let ItemKind::Link(target) = &self.items[item].state else { return Ok(item) };
+                let ItemKind::Link(target) = &self.items[item].kind else { return Ok(item) };
                 *links += 1;
                 if *links > MOST_LINKS { Err(Errno::LOOP) } else { self.follow(at, target, links) }
             }
@@ -206,14 +206,14 @@ impl Layers {
     }
 
     fn child(&self, folder: usize, name: &OsStr) -> Result<usize, Errno> {
-        match &self.items[folder].state {
+        match &self.items[folder].kind {
             ItemKind::Folder(children) => children.get(name).copied().ok_or(Errno::NOENT),
             _ => Err(Errno::NOTDIR),
         }
     }
 
     fn is_folder(&self, item: usize) -> bool {
-        matches!(self.items[item].state, ItemKind::Folder(_))
+        matches!(self.items[item].kind, ItemKind::Folder(_))
     }
 
     fn path_of(&self, item: usize) -> PathBuf {
@@ -225,7 +225,7 @@ impl Layers {
 
 impl Tree for Layers {
     fn entry(&self, path: &Path) -> Result<Entry, Errno> {
-        Ok(match &self.items[self.find(path)?].state {
+        Ok(match &self.items[self.find(path)?].kind {
             ItemKind::Folder(_) => Entry::Node(Node::Folder),
             ItemKind::File(content) => Entry::Node(Node::File(content.clone())),
             ItemKind::Link(target) => Entry::Link(target.to_path_buf()),
@@ -234,7 +234,7 @@ impl Tree for Layers {
     }
 
     fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {
-        match &self.items[self.find(folder)?].state {
+        match &self.items[self.find(folder)?].kind {
             ItemKind::Folder(children) => Ok(children.keys().map(|name| name.to_os_string()).collect()),
             _ => Err(Errno::NOTDIR.into()),
         }

@@ -7,6 +7,7 @@ use toml::{Table, Value};
 use super::verbs::has_upper_limit;
 use crate::files::{Files, LARGEST_TOML};
 use crate::python::metadata::normalized;
+use crate::python::requirement::split_name;
 use crate::python::{Distribution, Environment, Installer, Interpreter};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,18 +134,12 @@ fn in_standard_lists(pyproject: &Value, name: &str) -> Option<(Section, bool)> {
     }
     for (section, list) in lists {
         let mut lines = list.as_array().into_iter().flatten().filter_map(Value::as_str);
-        if let Some(line) = lines.find(|line| required_name(line) == name) {
+        if let Some(line) = lines.find(|line| split_name(line).0 == name) {
             let specifier = line.split(';').next().unwrap_or_default();
             return Some((section, has_upper_limit(specifier)));
         }
     }
     None
-}
-
-fn required_name(line: &str) -> String {
-    let mut parts =
-        line.trim().split(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character));
-    normalized(parts.next().unwrap_or_default())
 }
 
 fn in_poetry_tables(pyproject: &Value, name: &str) -> Option<(Section, bool)> {

@@ -150,7 +150,7 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             },
             Definition::Lambda(lambda) => (scope.block, lambda.parameters.as_deref(), &[][..]),
         };
-        if matches!(yields, Yields::Nothing) && is_generator(function, body) {
+        if matches!(yields, Yields::Nothing) && !block.lacks_yield && yields_in(body) {
             return (Ok(self.heap.new_generator(Pending::Call(function.clone(), arguments))), yields);
         }
         let space = self.heap.begin_call();
@@ -256,12 +256,8 @@ impl<'a, L: Loader> Evaluator<'a, L> {
     }
 }
 
-fn is_generator(function: &Function, body: &[Stmt]) -> bool {
-    memchr::memmem::find(function.text().as_bytes(), b"yield").is_some() && yields(body)
-}
-
 /// Whether some statements have a `yield`, other than in a function that they define.
-fn yields(body: &[Stmt]) -> bool {
+fn yields_in(body: &[Stmt]) -> bool {
     let is_yield = |part: &Expr| part.is_yield_expr() || part.is_yield_from_expr();
     let mut own = body.iter().filter(|statement| !statement.is_function_def_stmt());
     own.any(|statement| helpers::any_over_body(std::slice::from_ref(statement), &is_yield))

@@ -100,6 +100,8 @@ pub(super) struct Block {
     start: usize,
     lead: usize,
     cuts: Vec<CutFunction>,
+    /// Whether its text lacks the word `yield`, so that none of its functions is a generator.
+    pub lacks_yield: bool,
 }
 
 impl Source {
@@ -187,7 +189,9 @@ impl Source {
 impl Block {
     /// Parses `lead` and then `text`, which is the part of the source from `start` on.
     fn parse(text: &str, start: usize, lead: &str) -> Result<Self, Mistake> {
-        let mut block = Self { start, lead: lead.len(), ..Self::default() };
+        // A module's own text is not searched: nearly all of it is in functions, each of which is a block of its own.
+        let lacks_yield = !lead.is_empty() && memchr::memmem::find(text.as_bytes(), b"yield").is_none();
+        let mut block = Self { start, lead: lead.len(), lacks_yield, ..Self::default() };
         if let Some(outline) = outline(text, lead)
             && let Ok(mut statements) = statements(&outline.text, Mode::Module)
         {

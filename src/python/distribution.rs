@@ -79,10 +79,15 @@ impl Distribution {
 
     /// The Python files of its RECORD. They are too many to keep, and are read again for each question.
     pub(super) fn python_files(&self, files: &Files) -> Vec<RecordEntry> {
+        self.recorded(files, |path| path.ends_with(".py"))
+    }
+
+    /// The entries of its RECORD whose paths, as they are written there, are wanted.
+    fn recorded(&self, files: &Files, is_wanted: impl Fn(&str) -> bool) -> Vec<RecordEntry> {
         let mut entries = Vec::new();
         let site = self.metadata.parent().unwrap_or(&self.metadata);
         metadata::record(&files.read_text(&self.metadata.join("RECORD")).unwrap_or_default(), |path, hash, size| {
-            if path.ends_with(".py") {
+            if is_wanted(path) {
                 entries.push(RecordEntry { path: recorded_path(site, path), hash: hash.to_owned(), size });
             }
         });
@@ -96,11 +101,8 @@ impl Distribution {
             paths.extend(self.conda_paths(files));
             return paths;
         }
-        let site = self.metadata.parent().unwrap_or(&self.metadata);
-        let record = files.read_text(&self.metadata.join("RECORD")).unwrap_or_default();
-        metadata::record(&record, |path, _, _| {
-            paths.extend(Some(recorded_path(site, path)).filter(|path| !files.is_folder(path)))
-        });
+        let recorded = self.recorded(files, |_| true).into_iter().map(|entry| entry.path);
+        paths.extend(recorded.filter(|path| !files.is_folder(path)));
         paths
     }
 

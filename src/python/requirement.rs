@@ -26,6 +26,14 @@ pub struct Requirement {
     is_certain: bool,
 }
 
+/// The normalized name that a requirement starts with, and the rest of its line.
+pub fn split_name(line: &str) -> (String, &str) {
+    let line = line.trim();
+    let end = line.find(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character));
+    let (name, rest) = line.split_at(end.unwrap_or(line.len()));
+    (metadata::normalized(name), rest)
+}
+
 impl Requirement {
     /// `None` for a line without a name, and for one whose marker is false, as that of an extra is.
     ///
@@ -37,20 +45,12 @@ impl Requirement {
         if holds == Some(false) {
             return None;
         }
-        let wanted = wanted.trim();
-        let end = wanted
-            .find(|character: char| !character.is_ascii_alphanumeric() && !"-_.".contains(character))
-            .unwrap_or(wanted.len());
-        let (extras, rest) = wanted[end..].split_once(']').unwrap_or(("", &wanted[end..]));
+        let (name, rest) = split_name(wanted);
+        let (extras, rest) = rest.split_once(']').unwrap_or(("", rest));
         let extras =
             extras.split([' ', '[', ',']).filter(|extra| !extra.is_empty()).map(metadata::normalized).collect();
         let specifier = if rest.contains('@') { String::new() } else { rest.replace(['(', ')', ' '], "") };
-        (end > 0).then(|| Self {
-            name: metadata::normalized(&wanted[..end]),
-            specifier,
-            extras,
-            is_certain: holds.is_some(),
-        })
+        (!name.is_empty()).then(|| Self { name, specifier, extras, is_certain: holds.is_some() })
     }
 
     /// A requirement with no marker. An empty specifier allows any version.

@@ -36,8 +36,7 @@ impl Environment {
         }
         for (_, package) in self.packages().filter(|(_, package)| !package.is_standard_library) {
             for native in package.natives.iter().map(|&id| self.native(id)) {
-                let place =
-                    if package.is_installed { native.location.parent() } else { self.tree_around(&native.location) };
+                let place = if package.is_installed { native.location.parent() } else { own_tree(&native.location) };
                 own.push(place.unwrap_or(&native.location).to_owned());
                 own_names.push(native.name());
             }
@@ -50,18 +49,10 @@ impl Environment {
         let is_other_python = self.stand_in == Some(StandIn::OtherRelease);
         Supply { stand_ins, own: Some(own), own_names, is_other_python, ..Supply::default() }
     }
+}
 
-    /// The folder that a loose file was installed in with its libraries, unless other software shares that.
-    fn tree_around<'p>(&self, file: &'p Path) -> Option<&'p Path> {
-        let places = &knowledge::programs().places;
-        let folder = file.parent()?;
-        let tree = if ["bin", "sbin", "lib", "lib64"].iter().any(|name| folder.ends_with(name)) {
-            folder.parent()?
-        } else {
-            folder
-        };
-        let is_shared = places.shared.iter().any(|shared| shared == tree)
-            || places.system.iter().any(|system| tree.starts_with(system));
-        (!is_shared).then_some(tree)
-    }
+/// The folder that holds a loose file and its libraries, unless it is one that a package manager fills.
+fn own_tree(file: &Path) -> Option<&Path> {
+    let places = &knowledge::programs().places;
+    places.tree_of(file).filter(|tree| !places.system.iter().any(|system| tree.starts_with(system)))
 }

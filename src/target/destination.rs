@@ -139,8 +139,7 @@ impl Copies<'_> {
 }
 
 fn is_shared(path: &Path) -> bool {
-    let places = &knowledge::programs().places;
-    places.shared.iter().chain(&places.system).any(|shared| shared == path)
+    knowledge::programs().places.is_shared(path)
 }
 
 /// The files in a virtual environment's `bin` that lead to its interpreter.

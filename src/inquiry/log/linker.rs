@@ -45,7 +45,7 @@ pub(super) fn definitions(log: &Log, environment: &Environment) -> Vec<Definitio
         for symbol in symbols.exports().filter(|symbol| search.is_match(symbols.name(symbol))) {
             let spelled = text::demangled(&symbols.text(symbol));
             if let Some(&reference) = wanted.get(&text::without_string_abi(&spelled)) {
-                let is_other_abi = spelled.contains("cxx11") != reference.contains("cxx11");
+                let is_other_abi = text::differ_in_string_abi(&spelled, reference);
                 found.push(Definition { reference: reference.to_owned(), file: native.location.clone(), is_other_abi });
             }
         }

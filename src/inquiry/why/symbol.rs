@@ -30,12 +30,10 @@ pub struct Twin {
 /// The definitions of a C++ name, mangled or as its source spells it, that differ from it only in the string ABI.
 pub(super) fn twins<'a>(runs: impl Iterator<Item = &'a Run>, name: &str) -> Vec<Twin> {
     let spelled = text::demangled(name);
-    let wanted = text::without_string_abi(&spelled);
     let mut twins = Vec::new();
     for (image, symbol) in namesakes(runs, &spelled) {
         let whole = text::demangled(&symbol);
-        let is_other = whole.contains("cxx11") != spelled.contains("cxx11");
-        if is_other && text::without_string_abi(&whole) == wanted && image.file.defines(&symbol) {
+        if text::differ_in_string_abi(&spelled, &whole) && image.file.defines(&symbol) {
             twins.push(Twin { path: image.location.to_string_lossy().into_owned(), symbol: whole });
         }
     }

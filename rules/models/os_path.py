@@ -40,6 +40,12 @@ def expanduser(path: object) -> str:
     return hole + "/" + basename(path) if "/" in fspath(path) else hole
 
 
+def expandvars(path: object) -> str:
+    if "$" not in fsdecode(path):
+        return fspath(path)
+    return hole
+
+
 def split(path: object) -> tuple[str, str]:
     return dirname(path), basename(path)
 

@@ -19,6 +19,7 @@ version_info = (major, minor, unknown, unknown, unknown)
 version = f"{major}.{minor}.{hole}"
 implementation = _Implementation()
 path = search_path
+meta_path = list(unknown)
 exec_prefix = prefix
 base_prefix = base_exec_prefix = standard_library.rsplit("/", 2)[0]
 argv = ["-c"]  # as in the commands that are printed; a script's are unknown

@@ -6,7 +6,7 @@
 
 use std::ffi::OsString;
 
-use super::programs;
+use super::{builds, programs};
 use crate::checks::{self, Change, Context, Fault, Harm};
 use crate::knowledge::{self, Role};
 use crate::loader::LoadError;
@@ -33,11 +33,13 @@ impl Circumstances {
 }
 
 pub(super) fn of(context: &Context, run: &Run, fault: &Fault, circumstances: Circumstances) -> Evidence {
+    let is_only_tried = matches!(circumstances.why, Why::PublicModule | Why::Unreached(_));
     let reach = match fault.load {
         _ if circumstances.is_undeclared => Reach::Undeclared,
         None => Reach::Certain,
         Some(index) if is_for_windows_only(context, run, fault, index) => Reach::Unreached,
         Some(index) if programs::is_layer(context, run, fault, index) => Reach::Unreached,
+        Some(index) if is_only_tried && builds::is_spare(context, run, index) => Reach::Unreached,
         Some(index) => {
             let mut reach = of_load(context, run, fault, index, of_root(context, circumstances.why));
             if is_in_doubt(context, run, fault, index) {

@@ -27,6 +27,7 @@
 mod alone;
 mod basis;
 mod batches;
+mod builds;
 mod declared;
 mod dependencies;
 mod evidence;

@@ -142,7 +142,8 @@ impl Planner<'_, '_> {
         for (root, screen) in screens {
             let native = environment.native(*root);
             let is_open = screen.has_immediate_fault() || native.kind == Kind::Library;
-            entries.extend(environment.entry_of(native).filter(|entry| is_open || is_public(entry)));
+            let entry = environment.entry_of(native).filter(|_| !environment.lies_beside_packages(native));
+            entries.extend(entry.filter(|entry| is_open || is_public(entry)));
         }
         for entry in text::distinct(entries) {
             if let Some(root) = environment.extension(&entry).filter(|root| self.plan.tried.contains(root)) {

@@ -116,7 +116,9 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             (Some(name), None) => {
                 self.steps += self.heap.size(dict) as u64 / 256;
                 self.heap.remove(dict, &name);
+                // Even on a way that only may be taken, the next import must search for the module again.
                 if dict == self.modules {
+                    self.heap.retain(dict, |listed| listed != name);
                     self.has_forgotten_module |= self.imported.remove(&*name).is_some();
                 }
             }

@@ -1,24 +1,33 @@
-//! The finders that editable installs put on `sys.meta_path`.
+//! The finders that code puts on `sys.meta_path`.
 //!
-//! A finder's code may rebuild the project, and cannot be asked for all that it finds. So a known one is read from
-//! its attributes, and any other is only asked for the extensions that its distribution lists.
+//! That of an editable install may rebuild the project, and cannot be asked for all that it finds. So a known one is read
+//! from its attributes, and any other is only asked for the extensions that its distribution lists. A package's own finder is
+//! asked for an extension of which the package has several builds.
 
 use std::path::{Path, PathBuf};
 
-use super::evaluator::Evaluator;
+use super::evaluator::{Eval, Evaluator};
 use super::items::Items;
-use super::request::Loader;
+use super::request::{Loader, Pattern, Request};
+use super::target::path_value;
 use super::value::Value;
 use crate::knowledge;
-use crate::python::{Editable, Importable};
+use crate::python::{Editable, Importable, Module};
 
 impl<'a, L: Loader> Evaluator<'a, L> {
-    /// Gives the finders that have been added, and empties `sys.meta_path` for the next line.
+    /// The finders that have been seen to be added.
+    fn finders(&mut self) -> Vec<Value<'a>> {
+        let list = self.model("sys").and_then(|sys| self.heap.get(sys, "meta_path").value());
+        self.heap.items(&list.unwrap_or_default()).values
+    }
+
+    /// Gives those, and empties `sys.meta_path` for the next line.
     pub(super) fn take_finders(&mut self) -> Vec<Value<'a>> {
-        let Some(sys) = self.model("sys") else { return Vec::new() };
-        let finders = self.heap.items(&self.heap.get(sys, "meta_path").or(Value::Unknown)).values;
-        let empty = self.heap.new_list(Items::exactly([]));
-        self.heap.set(sys, "meta_path", empty);
+        let finders = self.finders();
+        if let Some(sys) = self.model("sys") {
+            let empty = self.heap.new_list(Items::exactly([]));
+            self.heap.set(sys, "meta_path", empty);
+        }
         finders
     }
 
@@ -48,14 +57,45 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let mut places = Vec::new();
         for name in &editable.extensions {
             self.top_level(|this| {
-                let method = this.attribute(finder, "find_spec")?;
-                let spec = this.call_with(&method, vec![Value::text(name), Value::None, Value::None])?;
-                let origin = this.member(&spec, "origin").unwrap_or_default();
-                places.extend(origin.as_str().map(|file| Importable::Module(name.clone(), file.into())));
+                let file = this.origin_from(finder, name, Value::None)?;
+                places.extend(file.map(|file| Importable::Module(name.clone(), file)));
                 Ok(())
             });
         }
         places
+    }
+
+    /// The build that a finder picks, for an extension that lies in `folders` only as variants.
+    pub(super) fn pick_variant(&mut self, name: &str, folders: &[PathBuf]) -> Eval<Option<Module>> {
+        // What a finder loads in order to choose is part of the import of that module.
+        let outer = self.enter_module(name.into());
+        let file = self.ask_finders(name, folders);
+        self.leave_module(outer);
+        if let Some(file) = file? {
+            return Ok(Some(Module { file: Some(file), folders: Vec::new() }));
+        }
+        // The choice is unknown. The import fails all the same if no variant loads.
+        self.request_absent(name, "ImportError")?;
+        self.request(Request::Unresolved(Pattern::Module(name.to_owned())))?;
+        Ok(None)
+    }
+
+    /// A finder that only may have been added is asked like any other, since the import cannot succeed without one.
+    fn ask_finders(&mut self, name: &str, folders: &[PathBuf]) -> Eval<Option<PathBuf>> {
+        let path = self.heap.new_list(Items::exactly(folders.iter().map(path_value)));
+        for finder in self.finders() {
+            if let Some(file) = self.origin_from(&finder, name, path.clone())? {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The file that a finder gives for a module, if it gives one and that is known.
+    fn origin_from(&mut self, finder: &Value<'a>, name: &str, path: Value<'a>) -> Eval<Option<PathBuf>> {
+        let method = self.attribute(finder, "find_spec")?;
+        let spec = self.call_with(&method, vec![Value::text(name), path, Value::None])?;
+        Ok(self.member(&spec, "origin").and_then(|origin| origin.as_str().map(PathBuf::from)))
     }
 
     /// A dictionary of paths, if all of it is known.

@@ -119,6 +119,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             (Some(found), _) => found,
             (None, None) if self.is_built_in(name) => Module::default(),
             (None, Some(_)) if knowledge::model(name).is_some() => Module::default(),
+            (None, Some(parent)) if let Some(folders) = self.folders_with_variants(name, parent) => {
+                match self.pick_variant(name, &folders)? {
+                    Some(variant) => variant,
+                    None => return Ok(Some(Value::Unknown)),
+                }
+            }
             (None, _) => return self.request_absent(name, class).map(|()| None),
         };
         let module = self.step(|this| this.run_once(name, found))?;
@@ -126,6 +132,12 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             self.set_attribute(parent, last.to_owned().into(), module.clone());
         }
         Ok(Some(module))
+    }
+
+    /// The folders of a module's package, if they hold that module only as variants.
+    fn folders_with_variants(&self, name: &str, parent: &Value<'a>) -> Option<Vec<PathBuf>> {
+        let (package, last) = name.rsplit_once('.')?;
+        self.folders(package, parent).filter(|folders| self.world.finder.has_variants(folders, last))
     }
 
     /// Where the interpreter's own table cannot be read, any module that some build compiles in is taken to be.

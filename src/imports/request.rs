@@ -39,7 +39,7 @@ pub enum Request {
     /// The process is about to be replaced by another.
     Restart,
     Extension(PathBuf, Mode),
-    /// A module that was not found. Its file may be there under another interpreter's name.
+    /// A module that was not found. Its file may be there under another interpreter's name, or as variants.
     Absent(String),
     /// A `dlopen` that the named extension module makes for Python code.
     Library {

@@ -101,6 +101,18 @@ impl Finder {
         self.search_each(folders.iter(), name)
     }
 
+    /// Whether these folders have builds of an extension under names such as `name.variant.abi3.so`, which no search finds.
+    pub fn has_variants(&self, folders: &[PathBuf], name: &str) -> bool {
+        let is_variant = |file: &str| text::stem(file) == name && self.is_variant(file);
+        folders.iter().any(|folder| self.listing(folder).iter().filter_map(|file| file.to_str()).any(is_variant))
+    }
+
+    /// Whether a file's name has a word of its own between a module's name and one of this interpreter's tags.
+    pub fn is_variant(&self, file: &str) -> bool {
+        let mut tags = self.suffixes.iter().filter(|suffix| suffix.ends_with(".so") && *suffix != ".so");
+        tags.any(|tag| file.strip_suffix(tag.as_str()).is_some_and(|rest| rest.contains('.')))
+    }
+
     /// The innermost entry of `sys.path` that a file or folder lies in, or is.
     pub(super) fn base_of(&self, path: &Path) -> Option<&PathBuf> {
         path.ancestors().find_map(|folder| self.entries.get(folder))

@@ -118,6 +118,36 @@ impl Environment {
         matches!(self.focus, Focus::Under(_)) && native.is_in_focus && !self.package(native.package).is_installed
     }
 
+    /// Whether an extension lies in a top-level folder without any `__init__.py`, while its distribution has packages
+    /// elsewhere. Such a folder is data, unless their code imports from it.
+    pub fn lies_beside_packages(&self, native: &Native) -> bool {
+        let Some((folder, _)) = native.module.as_deref().and_then(|module| module.rsplit_once('.')) else {
+            return false;
+        };
+        if self.outermost(folder).is_some() {
+            return false;
+        }
+        let entries = self.package(native.package).distribution.entries.iter();
+        let packages: Vec<&String> = entries.filter(|entry| self.is_regular_package(entry)).collect();
+        !packages.is_empty() && packages.iter().all(|package| text::stem(package) != native.top)
+    }
+
+    /// Whether a name is that of a folder with an `__init__` file.
+    pub fn is_regular_package(&self, name: &str) -> bool {
+        self.finder.module(name).is_some_and(|found| !found.folders.is_empty() && found.file.is_some())
+    }
+
+    /// The files of an extension that a package has in several builds, of which no search finds any.
+    pub fn variants(&self, name: &str) -> Vec<NativeId> {
+        let Some(&first) = self.extensions.get(name) else { return Vec::new() };
+        let mut natives = self.package(self.native(first).package).natives.clone();
+        natives.retain(|&id| {
+            let native = self.native(id);
+            native.is_module() && native.module.as_deref() == Some(name) && self.finder.is_variant(&native.name())
+        });
+        natives
+    }
+
     /// The outermost module with a file of its own on the way to a native file: the first that an import of it runs.
     pub fn entry_of(&self, native: &Native) -> Option<String> {
         let name = native.module.as_deref().unwrap_or(&native.top);

@@ -52,8 +52,7 @@ impl Simulator<'_> {
 }
 
 fn is_package(environment: &Environment, name: &str) -> bool {
-    is_public(name)
-        && environment.finder.module(name).is_some_and(|found| !found.folders.is_empty() && found.file.is_some())
+    is_public(name) && environment.is_regular_package(name)
 }
 
 fn has_extension(environment: &Environment, package: PackageId) -> bool {

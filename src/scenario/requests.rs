@@ -63,7 +63,7 @@ impl Loader for Session<'_> {
                 self.maker = maker();
                 self.import_extension(path, *mode)
             }
-            Request::Absent(name) => environment.invisible(name).map_or_else(Reply::default, |id| {
+            Request::Absent(name) => self.futile_file(name).map_or_else(Reply::default, |id| {
                 self.maker = maker();
                 let index = self.open_native(id, Mode::default(), Purpose::Import);
                 self.reply(index, index)

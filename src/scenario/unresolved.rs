@@ -103,6 +103,16 @@ impl Session<'_> {
         }
     }
 
+    /// The file at which the import of a module that no search finds is sure to fail: one that is gone or is for another
+    /// interpreter, or the first of several variants of which none loads.
+    pub(super) fn futile_file(&self, module: &str) -> Option<NativeId> {
+        let environment = self.simulator.environment;
+        environment.invisible(module).or_else(|| {
+            let variants = environment.variants(module);
+            variants.first().copied().filter(|_| !variants.iter().any(|&variant| self.would_load(variant)))
+        })
+    }
+
     fn would_load(&self, root: NativeId) -> bool {
         let path = &self.simulator.environment.native(root).path;
         self.run.process.clone().dlopen(path.as_ref(), Mode::default(), ObjectId::PROGRAM).is_ok()

@@ -6,23 +6,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::checks::Context;
-use crate::python::{Native, NativeId};
+use crate::python::Native;
 use crate::scenario::{Purpose, Run};
 
-/// Whether the file that a load opens is a build that its package has passed over.
+/// Whether a load opens a build that its package has passed over. Such a file lies in `kit/cu13`, say, and has a namesake in
+/// `kit/cu12`, from which alone the package's import loads.
 pub(super) fn is_spare(context: &Context, run: &Run, index: usize) -> bool {
-    let load = &run.loads[index];
-    let Some(id) = load.subject.filter(|&id| context.environment.native(id).is_module()) else { return false };
-    // Only the package's finder opens a variant such as `core.mpich.abi3.so`, and it may first load what that needs.
-    let is_variant = context.environment.finder.is_variant(&context.environment.native(id).name());
-    (is_variant && load.purpose == Purpose::Root) || lies_in_spare_folder(context, run, id)
-}
-
-/// Whether a file lies in `kit/cu13`, say, and has a namesake in `kit/cu12`, from which alone the package's import loads.
-fn lies_in_spare_folder(context: &Context, run: &Run, id: NativeId) -> bool {
     let environment = context.environment;
+    let Some(id) = run.loads[index].subject else { return false };
     let native = environment.native(id);
-    let of_import = run.loads[..run.inherited].iter().filter(|load| load.purpose == Purpose::Import);
+    let of_import = run.loads.iter().take(run.inherited).filter(|load| load.purpose == Purpose::Import);
     let loaded: Vec<&Native> = of_import.filter_map(|load| Some(environment.native(load.subject?))).collect();
     let mut folders = loaded.iter().filter_map(|other| numbered_folders(&native.path, &other.path));
     folders.any(|(own, picked)| {

@@ -10,7 +10,7 @@ use super::{builds, programs};
 use crate::checks::{self, Change, Context, Fault, Harm};
 use crate::knowledge::{self, Role};
 use crate::loader::LoadError;
-use crate::python::{Kind, NativeId, PackageId};
+use crate::python::{Kind, Native, NativeId, PackageId};
 use crate::scenario::{Fate, Limit, Load, Purpose, Run, Unseen, Why};
 use crate::text;
 use crate::verdict::{Evidence, Order, Reach, Severity, grade};
@@ -225,7 +225,8 @@ fn within_package(
 ) -> Reach {
     let load = &run.loads[index];
     let native = load.subject.map(|id| context.environment.native(id));
-    let Some(native) = native.filter(|native| native.is_module() && fault.harm.is_failure()) else { return reach };
+    let is_module = |native: &&Native| native.is_module() || load.purpose == Purpose::Import;
+    let Some(native) = native.filter(is_module).filter(|_| fault.harm.is_failure()) else { return reach };
     let is_needed = circumstances.is_of_no_use == Some(native.package);
     let is_main = native.module.as_ref().is_some_and(|module| knowledge::python().is_main(module));
     match (circumstances.why, reach) {

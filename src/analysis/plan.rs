@@ -95,8 +95,14 @@ pub(super) fn make(
     };
     planner.import_entries(&importable);
     for (root, screen) in &importable {
-        if screen.has_immediate_fault() && environment.native(*root).is_module() {
+        let native = environment.native(*root);
+        if screen.has_immediate_fault() && native.is_module() {
             planner.find_importer(*root, screen);
+        } else if screen.has_immediate_fault() && environment.is_variant(native) {
+            // Only its import shows whether the package picks this variant.
+            if let Some(module) = native.module.as_deref().filter(|module| is_public(module)) {
+                planner.import_module(module);
+            }
         }
     }
     planner.find_openers();

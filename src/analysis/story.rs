@@ -207,7 +207,7 @@ fn needs_own_statement(run: &Run, fault: &Fault, index: usize) -> bool {
 fn statement_for(context: &Context, load: &Load) -> Statement {
     if let Some(native) = load.subject.map(|id| context.environment.native(id))
         && let Some(module) = &native.module
-        && native.is_module()
+        && (native.is_module() || load.purpose == Purpose::Import)
         && load.purpose != Purpose::Library
         && context.simulator.is_for_interpreter(native)
     {

@@ -8,11 +8,18 @@ use std::path::{Path, PathBuf};
 
 use super::evaluator::{Eval, Evaluator};
 use super::items::Items;
-use super::request::{Loader, Pattern, Request};
+use super::request::Loader;
 use super::target::path_value;
 use super::value::Value;
 use crate::knowledge;
-use crate::python::{Editable, Importable, Module};
+use crate::python::{Editable, Importable};
+
+/// What a finder says of a module.
+pub(super) enum Answer {
+    File(PathBuf),
+    NotFound,
+    Unknown,
+}
 
 impl<'a, L: Loader> Evaluator<'a, L> {
     /// The finders that have been seen to be added.
@@ -57,45 +64,50 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         let mut places = Vec::new();
         for name in &editable.extensions {
             self.top_level(|this| {
-                let file = this.origin_from(finder, name, Value::None)?;
-                places.extend(file.map(|file| Importable::Module(name.clone(), file)));
+                if let Answer::File(file) = this.find_spec(finder, name, Value::None)? {
+                    places.push(Importable::Module(name.clone(), file));
+                }
                 Ok(())
             });
         }
         places
     }
 
-    /// The build that a finder picks, for an extension that lies in `folders` only as variants.
-    pub(super) fn pick_variant(&mut self, name: &str, folders: &[PathBuf]) -> Eval<Option<Module>> {
+    /// What the finders say of a module that no search finds. They are asked only if its package has variants of it.
+    pub(super) fn pick_variant(&mut self, name: &str, parent: Option<&Value<'a>>) -> Eval<Answer> {
+        let folders = name.rsplit_once('.').zip(parent).and_then(|((package, last), parent)| {
+            self.folders(package, parent).filter(|folders| self.world.finder.has_variants(folders, last))
+        });
+        let Some(folders) = folders else { return Ok(Answer::NotFound) };
         // What a finder loads in order to choose is part of the import of that module.
         let outer = self.enter_module(name.into());
-        let file = self.ask_finders(name, folders);
+        let answer = self.ask_finders(name, &folders);
         self.leave_module(outer);
-        if let Some(file) = file? {
-            return Ok(Some(Module { file: Some(file), folders: Vec::new() }));
-        }
-        // The choice is unknown. The import fails all the same if no variant loads.
-        self.request_absent(name, "ImportError")?;
-        self.request(Request::Unresolved(Pattern::Module(name.to_owned())))?;
-        Ok(None)
+        answer
     }
 
     /// A finder that only may have been added is asked like any other, since the import cannot succeed without one.
-    fn ask_finders(&mut self, name: &str, folders: &[PathBuf]) -> Eval<Option<PathBuf>> {
+    fn ask_finders(&mut self, name: &str, folders: &[PathBuf]) -> Eval<Answer> {
         let path = self.heap.new_list(Items::exactly(folders.iter().map(path_value)));
+        let mut answer = Answer::NotFound;
         for finder in self.finders() {
-            if let Some(file) = self.origin_from(&finder, name, path.clone())? {
-                return Ok(Some(file));
+            match self.find_spec(&finder, name, path.clone())? {
+                Answer::File(file) => return Ok(Answer::File(file)),
+                Answer::Unknown => answer = Answer::Unknown,
+                Answer::NotFound => {}
             }
         }
-        Ok(None)
+        Ok(answer)
     }
 
-    /// The file that a finder gives for a module, if it gives one and that is known.
-    fn origin_from(&mut self, finder: &Value<'a>, name: &str, path: Value<'a>) -> Eval<Option<PathBuf>> {
+    fn find_spec(&mut self, finder: &Value<'a>, name: &str, path: Value<'a>) -> Eval<Answer> {
         let method = self.attribute(finder, "find_spec")?;
         let spec = self.call_with(&method, vec![Value::text(name), path, Value::None])?;
-        Ok(self.member(&spec, "origin").and_then(|origin| origin.as_str().map(PathBuf::from)))
+        Ok(match self.member(&spec, "origin").as_ref().and_then(Value::as_str) {
+            Some(file) => Answer::File(file.into()),
+            None if matches!(spec, Value::None) => Answer::NotFound,
+            None => Answer::Unknown,
+        })
     }
 
     /// A dictionary of paths, if all of it is known.

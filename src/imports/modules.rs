@@ -7,6 +7,7 @@ use super::branches::Branch;
 use super::evaluator::{Deed, Eval, Evaluator, Extent, Halt, Imported, Importer, Mark, Outcome};
 use super::frame::{Frame, Jump, Raised};
 use super::heap::{Lookup, SpaceKind};
+use super::hooks::Answer;
 use super::items::Items;
 use super::request::{CompiledImport, Loader, Pattern, Request};
 use super::value::{HOLE, Origin, OriginKind, Scope, SpaceId, Value};
@@ -119,13 +120,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             (Some(found), _) => found,
             (None, None) if self.is_built_in(name) => Module::default(),
             (None, Some(_)) if knowledge::model(name).is_some() => Module::default(),
-            (None, Some(parent)) if let Some(folders) = self.folders_with_variants(name, parent) => {
-                match self.pick_variant(name, &folders)? {
-                    Some(variant) => variant,
-                    None => return Ok(Some(Value::Unknown)),
-                }
-            }
-            (None, _) => return self.request_absent(name, class).map(|()| None),
+            (None, _) => match self.pick_variant(name, parent)? {
+                Answer::File(file) => Module { file: Some(file), folders: Vec::new() },
+                Answer::NotFound => return self.request_absent(name, class).map(|()| None),
+                Answer::Unknown => return self.import_unknown_variant(name).map(Some),
+            },
         };
         let module = self.step(|this| this.run_once(name, found))?;
         if let Some((parent, (_, last))) = parent.zip(name.rsplit_once('.')) {
@@ -134,10 +133,11 @@ impl<'a, L: Loader> Evaluator<'a, L> {
         Ok(Some(module))
     }
 
-    /// The folders of a module's package, if they hold that module only as variants.
-    fn folders_with_variants(&self, name: &str, parent: &Value<'a>) -> Option<Vec<PathBuf>> {
-        let (package, last) = name.rsplit_once('.')?;
-        self.folders(package, parent).filter(|folders| self.world.finder.has_variants(folders, last))
+    /// Imports an extension for which it is not known which variant is picked. That fails all the same if none loads.
+    fn import_unknown_variant(&mut self, name: &str) -> Eval<Value<'a>> {
+        self.request(Request::Variants(name.to_owned()))?;
+        self.request(Request::Unresolved(Pattern::Module(name.to_owned())))?;
+        Ok(Value::Unknown)
     }
 
     /// Where the interpreter's own table cannot be read, any module that some build compiles in is taken to be.

@@ -39,8 +39,10 @@ pub enum Request {
     /// The process is about to be replaced by another.
     Restart,
     Extension(PathBuf, Mode),
-    /// A module that was not found. Its file may be there under another interpreter's name, or as variants.
+    /// A module that was not found. Its file may be there under another interpreter's name.
     Absent(String),
+    /// A module of which a finder picks one of several variants, and it is not known which.
+    Variants(String),
     /// A `dlopen` that the named extension module makes for Python code.
     Library {
         name: String,

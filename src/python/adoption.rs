@@ -253,9 +253,7 @@ impl Environment {
             return match winner {
                 Some(winner) if winner == native.path => Kind::Extension,
                 None if !is_accepted && is_tagged_extension(&name) => Kind::Invisible,
-                // The package's own finder picks one of these for the module.
-                None if self.finder.is_variant(&name) => Kind::Extension,
-                // A variant such as `name.variant.so` is opened by the package's own code.
+                // A variant such as `name.variant.so` is picked by the package's own code.
                 None if !is_accepted => Kind::Library,
                 _ => Kind::Bundled,
             };

@@ -108,7 +108,7 @@ impl Finder {
     }
 
     /// Whether a file's name has a word of its own between a module's name and one of this interpreter's tags.
-    pub fn is_variant(&self, file: &str) -> bool {
+    pub(super) fn is_variant(&self, file: &str) -> bool {
         let mut tags = self.suffixes.iter().filter(|suffix| suffix.ends_with(".so") && *suffix != ".so");
         tags.any(|tag| file.strip_suffix(tag.as_str()).is_some_and(|rest| rest.contains('.')))
     }

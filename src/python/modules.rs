@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::names::{is_identifier, nearest_public};
+use super::natives::is_extension;
 use super::{Environment, Focus, Kind, Native, NativeId};
 use crate::{knowledge, text};
 
@@ -13,6 +14,7 @@ impl Environment {
             || self.extensions.contains_key(name)
             || self.gutted.iter().any(|gutted| gutted.top == text::stem(name))
             || knowledge::python().is_built_in(name)
+            || !self.variants(name).is_empty()
     }
 
     /// The importable name that a wrong one is most likely meant to be. Users also give the name of
@@ -137,15 +139,17 @@ impl Environment {
         self.finder.module(name).is_some_and(|found| !found.folders.is_empty() && found.file.is_some())
     }
 
-    /// The files of an extension that a package has in several builds, of which no search finds any.
-    pub fn variants(&self, name: &str) -> Vec<NativeId> {
-        let Some(&first) = self.extensions.get(name) else { return Vec::new() };
-        let mut natives = self.package(self.native(first).package).natives.clone();
-        natives.retain(|&id| {
-            let native = self.native(id);
-            native.is_module() && native.module.as_deref() == Some(name) && self.finder.is_variant(&native.name())
-        });
-        natives
+    /// Whether a file is one of several builds of an extension, such as `core.mpich.abi3.so`. No search finds it, so it is a
+    /// library that its package opens, or that a finder of the package picks for the module.
+    pub fn is_variant(&self, native: &Native) -> bool {
+        native.kind == Kind::Library
+            && self.finder.is_variant(&native.name())
+            && native.file.as_ref().is_ok_and(|file| is_extension(&native.path, file))
+    }
+
+    pub fn variants(&self, module: &str) -> Vec<NativeId> {
+        let namesakes = self.natives().filter(|(_, native)| native.module.as_deref() == Some(module));
+        namesakes.filter(|(_, native)| self.is_variant(native)).map(|(id, _)| id).collect()
     }
 
     /// The outermost module with a file of its own on the way to a native file: the first that an import of it runs.

@@ -66,14 +66,15 @@ impl Run {
     fn is_spare_name(&self, index: usize) -> bool {
         let load = &self.loads[index];
         let has_version = load.request.extension().is_some_and(|last| last.to_string_lossy().parse::<u32>().is_ok());
-        let opened = self.opened_by_name.iter().filter(|(statement, _)| *statement == load.statement);
         load.fate != Some(Fate::EndsImport)
             && (!has_version || load.is_swallowed())
-            && opened.take(MOST_ALTERNATIVES).any(|&(_, other)| bare_name(&self.loads[other]) == bare_name(load))
+            && self.opened_by_name.contains(&(load.statement, load.bare_name()))
     }
 }
 
-/// `zbar`, for both `zbar.dll` and `libzbar.so.0`.
-fn bare_name(load: &Load) -> String {
-    text::stem(&text::file_name(&load.request)).trim_start_matches("lib").to_owned()
+impl Load {
+    /// `zbar`, for both `zbar.dll` and `libzbar.so.0`.
+    pub(super) fn bare_name(&self) -> String {
+        text::stem(&text::file_name(&self.request)).trim_start_matches("lib").to_owned()
+    }
 }

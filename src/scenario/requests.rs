@@ -63,11 +63,8 @@ impl Loader for Session<'_> {
                 self.maker = maker();
                 self.import_extension(path, *mode)
             }
-            Request::Absent(name) => self.futile_file(name).map_or_else(Reply::default, |id| {
-                self.maker = maker();
-                let index = self.open_native(id, Mode::default(), Purpose::Import);
-                self.reply(index, index)
-            }),
+            Request::Absent(name) => self.import_in_vain(environment.invisible(name), maker),
+            Request::Variants(name) => self.import_in_vain(self.failing_variant(name), maker),
             // A recipe has made the loads that lead to a package's own files.
             Request::Library { name, .. } | Request::Search { name, .. } if self.is_left_to_recipe(requester, name) => {
                 Reply::default()
@@ -76,7 +73,8 @@ impl Loader for Session<'_> {
                 self.maker = maker();
                 let reply = self.open_library(name, *mode, through);
                 let opened = reply.loads.clone().last().filter(|_| reply.refusal.is_none());
-                self.run.opened_by_name.extend(opened.map(|load| (requester.statement, load)));
+                let opened = opened.map(|load| (requester.statement, self.run.loads[load].bare_name()));
+                self.run.opened_by_name.extend(opened);
                 reply
             }
             Request::Search { name, folders, has_unknown_folders } => {
@@ -126,6 +124,14 @@ impl Loader for Session<'_> {
 }
 
 impl Session<'_> {
+    /// Tries the file that stands for a module which cannot be imported, if there is one.
+    fn import_in_vain(&mut self, file: Option<NativeId>, maker: impl FnOnce() -> Maker) -> Reply {
+        let Some(file) = file else { return Reply::default() };
+        self.maker = maker();
+        let index = self.open_native(file, Mode::default(), Purpose::Import);
+        self.reply(index, index)
+    }
+
     /// The package whose recipe is waiting for this request: its own code opens something, or its extension is imported.
     fn first_load_of(&self, request: &Request, requester: &Requester) -> Option<String> {
         let environment = self.simulator.environment;

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::lead::{Action, Lead};
 use super::limit::Limit;
 use crate::elf::Defect;
@@ -22,8 +24,8 @@ pub struct Run {
     /// Every attempt, in order, the failed ones too. The first is the start-up.
     pub loads: Vec<Arc<Load>>,
     pub(super) sequence: Arc<Sequence>,
-    /// Each statement that has opened a library, and the load. That may be an earlier statement's.
-    pub(super) opened_by_name: Vec<(u64, usize)>,
+    /// Each statement that has opened a library, with the bare name of that.
+    pub(super) opened_by_name: FxHashSet<(u64, String)>,
     /// How many of its loads come from a shorter scenario that this one extends.
     pub inherited: usize,
     pub limits: Vec<Limit>,
@@ -206,7 +208,7 @@ impl Run {
             actions: Vec::new(),
             loads: vec![Arc::new(Load { is_sure: true, ..load })],
             sequence: Arc::default(),
-            opened_by_name: Vec::new(),
+            opened_by_name: FxHashSet::default(),
             inherited: 0,
             limits: Vec::new(),
             gaps: system.gaps.clone(),

@@ -103,14 +103,10 @@ impl Session<'_> {
         }
     }
 
-    /// The file at which the import of a module that no search finds is sure to fail: one that is gone or is for another
-    /// interpreter, or the first of several variants of which none loads.
-    pub(super) fn futile_file(&self, module: &str) -> Option<NativeId> {
-        let environment = self.simulator.environment;
-        environment.invisible(module).or_else(|| {
-            let variants = environment.variants(module);
-            variants.first().copied().filter(|_| !variants.iter().any(|&variant| self.would_load(variant)))
-        })
+    /// The first variant of an extension, if none of them loads.
+    pub(super) fn failing_variant(&self, module: &str) -> Option<NativeId> {
+        let variants = self.simulator.environment.variants(module);
+        variants.first().copied().filter(|_| !variants.iter().any(|&variant| self.would_load(variant)))
     }
 
     fn would_load(&self, root: NativeId) -> bool {

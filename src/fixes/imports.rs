@@ -91,9 +91,11 @@ fn shows(context: &Context, run: &Run, wanted: &Fault) -> bool {
     let is_same = |fault: &Fault| fault.rule == wanted.rule && fault.harm == wanted.harm && fault.shares_cause(wanted);
     // A probe, and the story, speak of these very files.
     let has_objects = |fault: &Fault| fault.objects.iter().all(|object| wanted.objects.contains(object));
-    checks::inspect(context, run)
-        .iter()
-        .any(|fault| is_same(fault) && has_objects(fault) && analysis::is_certain(context, run, fault))
+    // The symptom quotes the loader.
+    let has_words = |fault: &Fault| fault.loader_errors.first() == wanted.loader_errors.first();
+    checks::inspect(context, run).iter().any(|fault| {
+        is_same(fault) && has_objects(fault) && has_words(fault) && analysis::is_certain(context, run, fault)
+    })
 }
 
 /// `import a.b` imports `a` first, so `import a, a.b` says no more.

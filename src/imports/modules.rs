@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::branches::Branch;
 use super::evaluator::{Deed, Eval, Evaluator, Extent, Halt, Imported, Importer, Mark, Outcome};
 use super::frame::{Frame, Jump, Raised};
@@ -37,10 +39,41 @@ impl<'a, L: Loader> Evaluator<'a, L> {
             if *is_sure {
                 self.import_module(module)?;
             } else {
-                self.perhaps(|this| this.import_module(module));
+                let before = self.heap.branches.newest();
+                self.perhaps(|this| {
+                    this.import_module(module).inspect_err(|_| this.forget_importers_of_failed(before))
+                });
             }
         }
         Ok(())
+    }
+
+    /// Takes back the modules that have run since a branch, and that import one which has failed.
+    ///
+    /// In a cycle, `b` can run to its end while `a`, which it imports, has yet to fail. If `a` was only perhaps imported, the
+    /// way on which it was not must still fail when it comes to `b`.
+    fn forget_importers_of_failed(&mut self, since: Branch) {
+        let new: Vec<_> = self.imported.iter().filter(|(_, imported)| imported.branch > since).collect();
+        let mut importers: FxHashMap<&Rc<str>, Vec<&Rc<str>>> = FxHashMap::default();
+        for (name, imported) in new.iter().filter(|(_, imported)| imported.module.is_some()) {
+            for (deed, _) in imported.trace.iter().filter(|(_, is_sure)| *is_sure) {
+                if let Deed::Import(other) = deed {
+                    importers.entry(other).or_default().push(name);
+                }
+            }
+        }
+        let mut waiting: Vec<_> = new.iter().filter(|(_, one)| one.module.is_none()).map(|(name, _)| *name).collect();
+        let mut forgotten = FxHashSet::default();
+        while let Some(name) = waiting.pop() {
+            let found = importers.remove(name).unwrap_or_default();
+            forgotten.extend(found.iter().map(|&importer| importer.clone()));
+            waiting.extend(found);
+        }
+        if !forgotten.is_empty() {
+            self.has_forgotten_module = true;
+            self.imported.retain(|name, _| !forgotten.contains(name));
+            self.heap.retain(self.modules, |name| !forgotten.contains(name));
+        }
     }
 
     /// Imports a module by its absolute name, of which parts may be unknown.

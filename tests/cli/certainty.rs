@@ -59,3 +59,18 @@ fn a_key_that_both_surely_register_is_an_error_in_an_unknown_order() {
     sandbox.run("env/bin/python -c 'import solver, reader'").complains("defined more than once");
     sandbox.check("env --import solver,reader").finds(&["error duplicate-registration reader solver"]);
 }
+
+#[test]
+fn an_import_that_an_extension_may_make_does_not_hide_a_failure_in_a_cycle() {
+    let sandbox = Sandbox::with(
+        r#"venv; library absent/libgone.so.1 ''
+        extension kit._core 'const char *on_first_use(void) { return "kit.algebra"; }'
+        extension kit._solver '' -Wl,--no-as-needed absent/libgone.so.1
+        write $SITE/kit/__init__.py 'from . import _core' 'from . import arrays'
+        write $SITE/kit/arrays.py 'import kit.algebra'
+        write $SITE/kit/algebra.py 'import kit.arrays' 'from . import _solver'
+        record kit 1.0 kit"#,
+    );
+    sandbox.run("env/bin/python -c 'import kit'").exits(1).complains("libgone.so.1");
+    sandbox.check("env").finds(&["error missing-library kit"]);
+}

@@ -65,12 +65,11 @@ enum Claim {
     LogAlone,
 }
 
-const OTHER_PART: &str = "the package catches the stated error, loads the system's libssl, and fails again on that";
 const LACKS_TORCH: &str = "the import ends earlier, since the case leaves out torch, which this triton imports";
 const ONLY_SYMPTOM: &str = "the log shows an undefined symbol of Python's API, and not why that is hidden";
 
 /// The claims that a case does not confirm, and why. They count as misses, and do not fail the run.
-const KNOWN: [(&str, Claim, &str); 10] = [
+const KNOWN: [(&str, Claim, &str); 7] = [
     (
         "cuda-onnxruntime-after-torch-lacks-nvrtc",
         Claim::Fix,
@@ -78,9 +77,6 @@ const KNOWN: [(&str, Claim, &str); 10] = [
     ),
     ("app-frigate", Claim::Reproducer, "it is a warning, and the imports alone take no harm from the split library"),
     ("nanobind-domains-works", Claim::Reproducer, "it is a warning, since the files do not show the two domains"),
-    ("healthy-web-db", Claim::Reproducer, OTHER_PART),
-    ("mysql-extension-after-system-openssl", Claim::Reproducer, OTHER_PART),
-    ("mysql-pure-python-fallback-works", Claim::Reproducer, OTHER_PART),
     ("llvm-global-then-triton", Claim::Reproducer, LACKS_TORCH),
     ("llvm-global-then-triton", Claim::Fix, LACKS_TORCH),
     ("embedded-python-in-local-plugin", Claim::LogAlone, ONLY_SYMPTOM),
